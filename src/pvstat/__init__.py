@@ -1,0 +1,36 @@
+"""Model-independent searches for parity violation and resonances at the LHC."""
+
+from importlib import import_module
+from typing import Any
+
+from pvstat.errors import InputError, MissingExtraError, PvstatError, PvstatWarning
+
+__version__ = "0.1.0"
+
+# Each function's module loads on first use, which keeps `import pvstat` instant.
+_HOMES = {
+    "build": "pvstat.mirror.build",
+    "bump": "pvstat.bumps.bump",
+    "fit": "pvstat.inference.fit",
+    "hunt": "pvstat.analyses.hunt",
+    "inspect": "pvstat.events.inspect",
+    "load": "pvstat.inference.workspace",
+    "plot": "pvstat.report.plot",
+    "score": "pvstat.analyses.score",
+    "search": "pvstat.analyses.search",
+    "simulate": "pvstat.simulation.simulate",
+    "table": "pvstat.report.table",
+    "train": "pvstat.analyses.train",
+}
+
+__all__ = ["InputError", "MissingExtraError", "PvstatError", "PvstatWarning", *_HOMES]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'pvstat' has no attribute {name!r}")
+    return getattr(import_module(_HOMES[name]), name)
+
+
+def __dir__() -> list[str]:
+    return sorted(__all__)

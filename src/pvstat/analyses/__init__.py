@@ -1,0 +1,1 @@
+"""Whole analyses: the only modules that chain the stages."""

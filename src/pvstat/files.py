@@ -1,0 +1,85 @@
+"""Reading text, and writing outputs so that nothing is ever lost."""
+
+import os
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from pvstat.errors import InputError
+
+PathLike = str | os.PathLike[str]
+
+MAX_TEXT_BYTES = 2**30
+
+
+def label(path: PathLike) -> str:
+    """How messages name a path."""
+    return "standard input" if path == "-" else os.fspath(path)
+
+
+def split_object(source: PathLike) -> tuple[Path, str | None]:
+    """Split `file.root:name` into the file and the name of the object in it."""
+    text = os.fspath(source)
+    file, _, name = text.rpartition(":")
+    if os.path.exists(text) or not Path(file).suffix:
+        return Path(text), None
+    return Path(file), name or None
+
+
+def read_text(path: PathLike) -> str:
+    """The text of a UTF-8 file, or of standard input for `-`."""
+    try:
+        if path == "-":
+            return sys.stdin.buffer.read().decode("utf-8-sig")
+        if os.path.getsize(path) > MAX_TEXT_BYTES:
+            raise InputError(f"{label(path)}: text files are limited to 1 GiB; split this one")
+        return Path(path).read_text(encoding="utf-8-sig")
+    except OSError as error:
+        raise InputError(f"{label(path)}: {error.strerror}; check the path") from error
+    except UnicodeDecodeError as error:
+        raise InputError(
+            f"{label(path)}: byte {error.start} is not UTF-8; give a text file saved as UTF-8"
+        ) from error
+
+
+def check_output(path: PathLike, inputs: Iterable[PathLike] = ()) -> None:
+    """Refuse an output file that is a folder or one of the inputs. Call it before long work."""
+    if os.path.isdir(path):
+        raise InputError(f"{label(path)}: this is a folder; give the name of a file to write")
+    if os.path.exists(path) and any(
+        os.path.exists(source) and os.path.samefile(source, path) for source in inputs
+    ):
+        raise InputError(f"{label(path)}: this is also an input; choose another output")
+
+
+@contextmanager
+def atomic_path(path: PathLike, inputs: Iterable[PathLike] = ()) -> Iterator[Path]:
+    """Yield a scratch path that replaces `path` only if the block ends without an error."""
+    check_output(path, inputs)
+    target = Path(path).resolve()
+    if target.exists() and not target.is_file():  # a device or a pipe must not be replaced
+        yield Path(path)
+        return
+    scratch = target.with_name(f".{target.name}.{os.urandom(4).hex()}.part")
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        scratch.touch()
+    except OSError as error:
+        raise InputError(
+            f"{label(path)}: cannot write here ({error.strerror}); choose another output"
+        ) from error
+    try:
+        yield scratch
+        scratch.replace(target)
+    finally:
+        scratch.unlink(missing_ok=True)
+
+
+def write_text(path: PathLike, text: str, inputs: Iterable[PathLike] = ()) -> None:
+    """Write a UTF-8 file atomically, or standard output for `-`."""
+    if path == "-":
+        sys.stdout.write(text)
+        return
+    with atomic_path(path, inputs) as scratch:
+        scratch.write_text(text, encoding="utf-8")

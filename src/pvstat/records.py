@@ -1,0 +1,68 @@
+"""The base of every result: an immutable record whose attributes are its JSON keys."""
+
+import json
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields
+from typing import Any
+
+
+def python_only(**options: Any) -> Any:
+    """A field that Python users can read but JSON leaves out, such as a large array."""
+    return field(repr=False, compare=False, metadata={"json": False}, **options)
+
+
+def optional() -> Any:
+    """A field that JSON leaves out while it is None."""
+    return field(default=None, metadata={"optional": True})
+
+
+@dataclass(frozen=True, kw_only=True)
+class Record:
+    def to_dict(self) -> dict[str, Any]:
+        """Plain data. A trailing underscore, as in `global_`, is not part of the key."""
+        return {
+            item.name.removesuffix("_"): plain(getattr(self, item.name))
+            for item in fields(self)
+            if item.metadata.get("json", True)
+            and not (item.metadata.get("optional") and getattr(self, item.name) is None)
+        }
+
+    def to_json(self) -> str:
+        return json.dumps(self.to_dict(), indent=2, allow_nan=False)
+
+    def _repr_html_(self) -> str:
+        return _html(self.to_dict())
+
+
+def plain(value: Any) -> Any:
+    """Convert to what strict JSON can hold: a non-finite number becomes None."""
+    if isinstance(value, Record):
+        return value.to_dict()
+    if hasattr(value, "tolist"):
+        value = value.tolist()
+    if isinstance(value, Mapping):
+        return {key: plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [plain(item) for item in value]
+    if isinstance(value, float) and not math.isfinite(value):
+        return None
+    return value
+
+
+def _html(value: Any) -> str:
+    from html import escape
+
+    def row(cells: Any, tag: str) -> str:
+        return "<tr>" + "".join(f"<{tag}>{_html(cell)}</{tag}>" for cell in cells) + "</tr>"
+
+    if isinstance(value, dict):
+        rows = (f"<tr><th>{_html(k)}</th><td>{_html(v)}</td></tr>" for k, v in value.items())
+        return f"<table>{''.join(rows)}</table>"
+    if isinstance(value, list) and value and isinstance(value[0], dict):
+        keys = list(dict.fromkeys(key for item in value for key in item))
+        body = "".join(row((item.get(key, "") for key in keys), "td") for item in value)
+        return f"<table>{row(keys, 'th')}{body}</table>"
+    if isinstance(value, list):
+        return ", ".join(map(_html, value))
+    return escape(f"{value:.6g}" if isinstance(value, float) else str(value))

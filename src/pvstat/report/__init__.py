@@ -1,0 +1,1 @@
+"""Tables, plots, pages and exports of results. Nothing here decides a significance."""
