@@ -1,0 +1,1 @@
+"""Load a workspace; fit it; turn the fits into calibrated p-values."""

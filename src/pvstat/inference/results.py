@@ -1,0 +1,96 @@
+"""What `pvstat.fit` returns."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from pvstat.records import Record, optional, python_only
+
+Method = Literal["asymptotic", "exact", "toys", "importance"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Test(Record):
+    """A likelihood-ratio test against the null hypothesis."""
+
+    q: float
+    p_value: float
+    """Calibrated. It underflows to 0 near 38σ, where `log10_p_value` still holds."""
+    log10_p_value: float
+    significance: float
+    asymptotic_significance: float
+    two_sided: bool
+    method: Method
+    ndf: int
+    """Degrees of freedom, including `FitResult.extra_ndf`."""
+    toys: int | None = optional()
+    failed_toys: int | None = optional()
+    """Toys whose fit did not converge. They count as exceeding q."""
+    p_value_error: float | None = optional()
+    significance_error: float | None = optional()
+
+
+@dataclass(frozen=True, kw_only=True)
+class DirectedTest(Test):
+    mu: float
+    mu_error: float
+    asymmetry: float
+    """The fitted (n₊ − n₋)/(n₊ + n₋) that is due to `mu`, not to systematics or a known bias."""
+    asymmetry_error: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class DiscoveryTest(Test):
+    poi: str
+    poi_hat: float
+    poi_error: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class Pull(Record):
+    """A constrained parameter after the fit, in units of its uncertainty before it."""
+
+    name: str
+    pull: float
+    constraint: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class ChannelYields(Record):
+    """One channel's counts, and what each fit expects, keyed by the fit's name.
+
+    A mirrored workspace has the fits `parity_even`, `directed` and `free`; any other has
+    `background` and `best_fit`.
+    """
+
+    name: str
+    observed: np.ndarray
+    expected: dict[str, np.ndarray]
+
+
+@dataclass(frozen=True, kw_only=True)
+class FitResult(Record):
+    """The tests of one workspace. An invalid fit has `problems`, and no tests."""
+
+    valid: bool
+    headline: Literal["free", "directed", "discovery"]
+    """The test that `significance` quotes. The workspace fixes it, whatever the counts."""
+    significance: float | None
+    free: Test | None = optional()
+    directed: DirectedTest | None = optional()
+    discovery: DiscoveryTest | None = optional()
+    events: float
+    pairs: int | None = optional()
+    """Pairs with at least one event."""
+    extra_ndf: int = 0
+    """Degrees of freedom added because the variable was trained on this detector's data."""
+    pulls: tuple[Pull, ...] = ()
+    """From the parity-even fit of a mirrored workspace, and from the best fit of any other."""
+    at_bounds: tuple[str, ...] = ()
+    problems: tuple[str, ...] = ()
+    yields: tuple[ChannelYields, ...] = python_only(default=())
+
+    @property
+    def headline_test(self) -> Test | None:
+        return getattr(self, self.headline)
