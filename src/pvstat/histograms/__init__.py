@@ -1,0 +1,1 @@
+"""Reading one-dimensional histograms, columns of per-event values, and CSV tables."""

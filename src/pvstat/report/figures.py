@@ -1,0 +1,98 @@
+"""Figures in mplhep's style that leave Matplotlib's global settings and pyplot alone.
+
+Draw inside `with styled():`, or decorate the function with `@styled()`, and start from
+`new_figure`. Pass any text that a user chose through `literal`.
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from io import BytesIO
+from pathlib import Path
+from typing import Any
+
+import matplotlib
+import mplhep
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from pvstat.errors import InputError, suggest
+from pvstat.files import PathLike, atomic_path, label
+
+BLUE, ORANGE, RED, GREY, PURPLE = "#3f90da", "#ffa90e", "#bd1f01", "#94a4a2", "#832db6"
+
+# Without dates, the same figure is the same file.
+_METADATA: dict[str, dict[str, None]] = {
+    "pdf": {"CreationDate": None},
+    "png": {},
+    "svg": {"Date": None},
+}
+_STYLE: Any = {
+    **mplhep.style.ATLAS,
+    "font.family": ["TeX Gyre Heros", "DejaVu Sans"],  # the second has what the first lacks
+    "axes.autolimit_mode": "data",
+    "axes.labelsize": "large",
+    "axes.titlesize": "large",
+    "axes.unicode_minus": True,
+    "legend.borderpad": 0.4,
+    "savefig.dpi": 150,
+    "svg.hashsalt": "pvstat",
+    "text.usetex": False,
+    "xtick.labelsize": "medium",
+    "ytick.labelsize": "medium",
+    "ytick.major.size": 8,
+    "ytick.minor.size": 4,
+}
+
+
+@contextmanager
+def styled() -> Iterator[None]:
+    with matplotlib.rc_context(_STYLE):
+        yield
+
+
+class StyledFigure(Figure):
+    """Keeps its style wherever it is drawn: Matplotlib reads some settings only then."""
+
+    def savefig(self, *arguments: Any, **options: Any) -> None:
+        with styled():
+            super().savefig(*arguments, **options)
+
+    def _repr_png_(self) -> bytes:
+        return render(self, "png")
+
+
+def new_figure(
+    heights: Sequence[float] = (1,), *, size: tuple[float, float] = (8, 6)
+) -> tuple[Figure, list[Axes]]:
+    """A figure with panels of these relative heights, one above the other on one x axis."""
+    figure = StyledFigure(figsize=size, layout="constrained")
+    panels = figure.subplots(len(heights), sharex=True, squeeze=False, height_ratios=heights)
+    return figure, list(panels[:, 0])
+
+
+def literal(text: str) -> str:
+    """Text that Matplotlib shows as it is, never as a formula."""
+    return text.replace("$", r"\$")
+
+
+def figure_format(path: PathLike) -> str:
+    """The format that a file's name asks for. Call it before long work."""
+    kind = Path(path).suffix.lower().removeprefix(".")
+    if kind not in _METADATA:
+        endings = [f".{known}" for known in _METADATA]
+        raise InputError(f"{label(path)}: unknown kind of figure; {suggest(f'.{kind}', endings)}")
+    return kind
+
+
+def render(figure: Figure, kind: str) -> bytes:
+    """The figure as the bytes of a "pdf", "png" or "svg" file."""
+    buffer = BytesIO()
+    figure.savefig(buffer, format=kind, metadata=_METADATA[kind])
+    return buffer.getvalue()
+
+
+def save_figure(figure: Figure, path: PathLike, inputs: Iterable[PathLike] = ()) -> None:
+    """Write a figure atomically, in the format that the file's name asks for."""
+    content = render(figure, figure_format(path))
+    with atomic_path(path, inputs) as scratch:
+        scratch.write_bytes(content)
