@@ -1,0 +1,107 @@
+"""A binned spectrum of Poisson counts."""
+
+from dataclasses import dataclass, replace
+from typing import NoReturn
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from pvstat.errors import InputError
+
+MAX_EVENTS = 1e13
+"""Beyond this, rounding in double precision would reach a fraction of a standard deviation."""
+
+
+class ThinSpectrumError(InputError):
+    """The spectrum has too few bins or events to be scanned."""
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Spectrum:
+    """Counts in ascending bins, which may differ in width and leave gaps."""
+
+    low: np.ndarray
+    high: np.ndarray
+    counts: np.ndarray
+    background: np.ndarray | None = None
+    """The events expected in each bin, if they are known and need no fit."""
+    name: str = "spectrum"
+    axis_label: str = "Mass [GeV]"
+
+    def __post_init__(self) -> None:
+        for field in ("low", "high", "counts", "background"):
+            if (values := getattr(self, field)) is not None:
+                object.__setattr__(self, field, np.array(values, dtype=float))
+                if np.ndim(values) != 1 or np.shape(values) != np.shape(self.low):
+                    raise InputError(
+                        f"{self.name}: {field} has shape {np.shape(values)}; "
+                        f"give one number for each of the {np.size(self.low)} bins"
+                    )
+        self._check_bins()
+        self._check_contents()
+
+    @classmethod
+    def from_edges(
+        cls,
+        edges: ArrayLike,
+        counts: ArrayLike,
+        *,
+        background: ArrayLike | None = None,
+        name: str = "spectrum",
+        axis_label: str = "Mass [GeV]",
+    ) -> "Spectrum":
+        """Bins that touch, from one more edge than there are counts."""
+        bounds = np.atleast_1d(edges)
+        return cls(
+            low=bounds[:-1],
+            high=bounds[1:],
+            counts=np.asarray(counts),
+            background=None if background is None else np.asarray(background),
+            name=name,
+            axis_label=axis_label,
+        )
+
+    def __len__(self) -> int:
+        return len(self.counts)
+
+    def select(self, bins: slice | np.ndarray) -> "Spectrum":
+        return replace(
+            self,
+            low=self.low[bins],
+            high=self.high[bins],
+            counts=self.counts[bins],
+            background=None if self.background is None else self.background[bins],
+        )
+
+    def refuse(self, bins: np.ndarray, problem: str) -> NoReturn:
+        """Raise an error that names the first of the marked bins."""
+        index = int(np.argmax(bins))
+        raise InputError(f"{self.name}: bin {self.low[index]:g}–{self.high[index]:g} {problem}")
+
+    def _check_bins(self) -> None:
+        width = self.high - self.low
+        if (bad := ~(np.isfinite(width) & (width > 0))).any():
+            self.refuse(bad, "has no finite, positive width; correct its edges or remove it")
+        # Published edges are rounded, so neighbours may overlap by a sliver.
+        if (bad := self.low[1:] < self.high[:-1] - 0.02 * width[:-1]).any():
+            self.refuse(bad, "overlaps the next one; give one spectrum, in ascending bins")
+
+    def _check_contents(self) -> None:
+        counts = self.counts
+        if (bad := ~np.isfinite(counts) | (counts < 0) | (counts != np.round(counts))).any():
+            self.refuse(
+                bad,
+                f"holds {counts[bad][0]:.10g}, which is not a count of events; "
+                "give raw counts, with no weights, scaling or subtraction",
+            )
+        if counts.sum() > MAX_EVENTS:
+            raise InputError(f"{self.name}: more than {MAX_EVENTS:g} events; give raw counts")
+        if (expected := self.background) is None:
+            return
+        bad = ~np.isfinite(expected) | (expected < 0) | (expected > MAX_EVENTS)
+        if (bad := bad | ((expected == 0) & (counts > 0))).any():
+            self.refuse(
+                bad,
+                f"holds {counts[bad][0]:g} events on a background of {expected[bad][0]:g}; "
+                "give a positive background there, or leave the bin out with --range",
+            )
