@@ -38,6 +38,8 @@ class Events:
     """Named columns with one number an event."""
     sqrt_s: float | None = None
     """As the user or the file states it; None if neither does."""
+    has_jets: bool = True
+    """False for a file of images alone, whose events were selected before it was written."""
 
     @classmethod
     def concatenate(cls, parts: Iterable["Events"]) -> "Events":
@@ -59,7 +61,8 @@ class Events:
         names = dict.fromkeys(name for part in parts for name in part.extras)
         extras = {name: join([part.extras.get(name) for part in parts], sizes) for name in names}
         sqrt_s = max((part.sqrt_s for part in parts if part.sqrt_s), default=None)
-        return cls(**joined, extras=extras, sqrt_s=sqrt_s)
+        has_jets = any(part.has_jets for part in parts)
+        return cls(**joined, extras=extras, sqrt_s=sqrt_s, has_jets=has_jets)
 
     def __len__(self) -> int:
         return len(self.jets)

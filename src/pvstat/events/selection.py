@@ -100,6 +100,8 @@ def select(events: Events, selection: Selection) -> tuple[Events, CutFlow]:
     Those events keep only their accepted jets. Jets, leptons and photons come hardest first.
     With `min_jets=0`, only events with non-finite values are removed.
     """
+    if not events.has_jets:
+        selection = Selection(min_jets=0)
     jets = events.jets
     finite = _finite(events)
     with np.errstate(invalid="ignore"):

@@ -1,0 +1,56 @@
+"""Finding branches, whatever their letter case and punctuation."""
+
+import re
+from collections.abc import Iterable, Sequence
+from itertools import count, takewhile
+
+from pvstat.errors import InputError, suggest
+
+_PUNCTUATION = re.compile(r"[\W_]")
+
+
+class Names:
+    """The branches of one table. `jet_pt`, `jetPt` and `Jet.PT` all find one another."""
+
+    def __init__(self, names: Sequence[str]) -> None:
+        self.all = names
+        self._by_key: dict[str, list[str]] = {}
+        for name in names:
+            self._by_key.setdefault(_key(name), []).append(name)
+
+    def __contains__(self, name: str) -> bool:
+        return _key(name) in self._by_key
+
+    def find(self, name: str) -> str | None:
+        matches = self._by_key.get(_key(name), [])
+        if name in matches:
+            return name
+        if len(matches) > 1:
+            raise InputError(
+                f"{' and '.join(map(repr, matches))} could both be {name!r}; "
+                "name the right one in the [events] section of --config"
+            )
+        return matches[0] if matches else None
+
+    def first(self, alternatives: Iterable[str]) -> str | None:
+        return next(filter(None, map(self.find, alternatives)), None)
+
+    def require(self, alternatives: Sequence[str], purpose: str) -> str:
+        if found := self.first(alternatives):
+            return found
+        raise self.missing(alternatives[0], purpose)
+
+    def missing(self, name: str, purpose: str, remedy: str = "") -> InputError:
+        return InputError(f"no branch {name!r} for {purpose}; {remedy}{suggest(name, self.all)}")
+
+    def series(self, pattern: str) -> tuple[str, ...]:
+        """The branch of that name, or with `{n}` in it, those numbered from 0 or from 1."""
+        if "{n}" not in pattern:
+            return (found,) if (found := self.find(pattern)) else ()
+        start = 0 if pattern.replace("{n}", "0") in self else 1
+        numbered = (self.find(pattern.replace("{n}", str(number))) for number in count(start))
+        return tuple(map(str, takewhile(bool, numbered)))
+
+
+def _key(name: str) -> str:
+    return _PUNCTUATION.sub("", name).casefold()
