@@ -49,11 +49,14 @@ class DiscoveryTest(Test):
 
 @dataclass(frozen=True, kw_only=True)
 class Pull(Record):
-    """A constrained parameter after the fit, in units of its uncertainty before it."""
+    """A constrained parameter after the fits, in units of its uncertainty before them."""
 
     name: str
     pull: float
+    """In the best fit, where `mu` or the parameter of interest floats."""
     constraint: float
+    null_pull: float
+    """In the parity-even or background-only fit."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -86,7 +89,6 @@ class FitResult(Record):
     extra_ndf: int = 0
     """Degrees of freedom added because the variable was trained on this detector's data."""
     pulls: tuple[Pull, ...] = ()
-    """From the parity-even fit of a mirrored workspace, and from the best fit of any other."""
     at_bounds: tuple[str, ...] = ()
     problems: tuple[str, ...] = ()
     yields: tuple[ChannelYields, ...] = python_only(default=())

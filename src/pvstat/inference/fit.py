@@ -1,0 +1,154 @@
+"""`pvstat.fit`: from a workspace to its significances."""
+
+from collections.abc import Sequence
+from numbers import Integral
+from typing import Any, Literal
+
+import numpy as np
+
+from pvstat import layout
+from pvstat.errors import InputError
+from pvstat.inference.calibration import calibrate
+from pvstat.inference.minimise import Covariance, covariance, expected_counts
+from pvstat.inference.null import null_distribution
+from pvstat.inference.patches import Patch
+from pvstat.inference.problem import Problem
+from pvstat.inference.results import (
+    ChannelYields,
+    DirectedTest,
+    DiscoveryTest,
+    FitResult,
+    Pull,
+    Test,
+)
+from pvstat.inference.solution import Solution, solve_observed
+from pvstat.inference.toys import Statistic
+from pvstat.inference.workspace import WorkspaceSource, read_workspace
+
+MAX_TOYS = 10**9
+
+
+def fit(
+    workspace: WorkspaceSource,
+    *,
+    toys: int | None = None,
+    seed: int = 0,
+    jobs: int | None = None,
+    patch: Patch | Sequence[Patch] = (),
+    patch_name: str | None = None,
+    measurement: str | None = None,
+) -> FitResult:
+    """Run the free and directed tests of a mirrored workspace, or the discovery test of any other.
+
+    Args:
+        workspace: a JSON file, a dict, a `pyhf.Workspace`, or what `load` returned.
+        toys: take every p-value from this many toys. By default, toys or an exact sum are used
+            only where the counts are too low for the asymptotic formula.
+        seed: of the toys.
+        jobs: cores for the toys; all by default. The result does not depend on it.
+        patch, patch_name, measurement: as for `load`.
+    """
+    if toys is not None and not (isinstance(toys, Integral) and 1 <= toys <= MAX_TOYS):
+        raise InputError(f"toys is {toys!r}; give a whole number from 1 to 10⁹")
+    solution = solve_observed(
+        read_workspace(workspace, patch=patch, patch_name=patch_name, measurement=measurement)
+    )
+    problem = solution.problem
+    headline = headline_of(problem)
+    summary: dict[str, Any] = {
+        "headline": headline,
+        "events": float(problem.model.observed.counts.sum()),
+        "pairs": int(np.count_nonzero(problem.pair_totals)) if problem.pairs else None,
+        "extra_ndf": problem.extra_ndf,
+    }
+    if problems := solution.problems:
+        return FitResult(valid=False, significance=None, problems=problems, **summary)
+    errors = best_covariance(solution).errors()
+    tests = _tests(solution, float(errors[problem.poi]), toys, seed, jobs)
+    return FitResult(
+        valid=True,
+        significance=tests[headline].significance,
+        pulls=pulls_of(solution, errors),
+        at_bounds=_at_bounds(solution),
+        yields=_yields(solution),
+        **summary,
+        **tests,
+    )
+
+
+def headline_of(problem: Problem) -> Literal["free", "directed", "discovery"]:
+    if not problem.pairs:
+        return "discovery"
+    return "free" if problem.two_sided else "directed"
+
+
+def best_covariance(solution: Solution) -> Covariance:
+    """Nuisance parameters at a bound count as fixed there; the parameter of interest never does."""
+    problem, x = solution.problem, solution.best.x
+    floating = (problem.best.bounds[0] < x) & (x < problem.best.bounds[1])
+    floating[problem.poi] = True
+    return covariance(problem.model, x, floating, problem.model.observed)
+
+
+def _tests(
+    solution: Solution, error: float, toys: int | None, seed: int, jobs: int | None
+) -> dict[str, Any]:
+    problem = solution.problem
+    statistics = [Statistic(solution.poi_q, is_free=False)]
+    if problem.pairs:
+        statistics.append(Statistic(solution.free_q, is_free=True))
+    fields = calibrate(null_distribution(problem, solution.null.x), statistics, toys, seed, jobs)
+    value = float(solution.best.x[problem.poi])
+    error = error if error < 1e5 else np.inf  # no curvature but the ridge that keeps it invertible
+    if not problem.pairs:
+        name = problem.model.names[problem.poi]
+        return {"discovery": DiscoveryTest(poi=name, poi_hat=value, poi_error=error, **fields[0])}
+    directed = DirectedTest(
+        mu=value,
+        mu_error=error,
+        asymmetry=value * problem.asymmetry_per_mu,
+        asymmetry_error=error * abs(problem.asymmetry_per_mu),
+        **fields[0],
+    )
+    return {"directed": directed, "free": Test(**fields[1])}
+
+
+def pulls_of(solution: Solution, errors: np.ndarray) -> tuple[Pull, ...]:
+    model = solution.problem.model
+    chosen = np.flatnonzero(model.constrained & solution.problem.null.floating)
+    centre, width = model.preferred(model.observed.aux)[chosen], model.prior_width[chosen]
+    best, null = ((fit.x[chosen] - centre) / width for fit in (solution.best, solution.null))
+    columns = (array.tolist() for array in (chosen, best, errors[chosen] / width, null))
+    return tuple(
+        Pull(name=model.names[index], pull=pull, constraint=constraint, null_pull=null_pull)
+        for index, pull, constraint, null_pull in zip(*columns, strict=True)
+    )
+
+
+def _at_bounds(solution: Solution) -> tuple[str, ...]:
+    problem = solution.problem
+    stuck = np.zeros(len(problem.model.names), dtype=bool)
+    for hypothesis, found in ((problem.null, solution.null), (problem.best, solution.best)):
+        stuck |= hypothesis.floating & (hypothesis.bounds == found.x).any(axis=0)
+    return tuple(problem.model.names[index] for index in np.flatnonzero(stuck))
+
+
+def _yields(solution: Solution) -> tuple[ChannelYields, ...]:
+    problem, counts = solution.problem, solution.problem.model.observed.counts
+    names = (layout.PARITY_EVEN, layout.DIRECTED) if problem.pairs else ("background", "best_fit")
+    expected = {
+        name: expected_counts(problem.model, found.x, counts)
+        for name, found in zip(names, (solution.null, solution.best), strict=True)
+    }
+    if solution.free:
+        is_fitted = problem.free is not None
+        expected[layout.FREE] = (
+            expected_counts(problem.model, solution.free.x, counts) if is_fitted else counts.copy()
+        )
+    yields, first = [], 0
+    for channel in problem.channels:
+        bins = slice(first, first := first + len(channel.observed))
+        own = {name: values[bins] for name, values in expected.items()}
+        observed = channel.observed.copy()
+        yields.append(ChannelYields(name=channel.name, observed=observed, expected=own))
+    return tuple(yields)

@@ -1,0 +1,175 @@
+"""Fit a model to one data set with care, or to many at speed."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+
+from pvstat.inference import derivatives, likelihood, newton, tiers
+from pvstat.inference.arrays import Scratch, Terms, new_scratch
+from pvstat.inference.model import Data, Hypothesis, Model
+
+TIGHT = 1e-10
+"""The distance to the minimum, in ln L, at which a careful fit stops."""
+
+_CONVERGED = 1e-5
+_RESTARTS = 8
+_RESTART_OPERATIONS = 5e7
+
+
+@dataclass(frozen=True)
+class Minimum:
+    x: np.ndarray
+    value: float
+    """−ln L, less that of a perfect fit."""
+    valid: bool
+    """The gradient vanishes here, and no direction curves downwards."""
+
+
+def minimise_many(
+    model: Model,
+    bounds: np.ndarray,
+    starts: np.ndarray,
+    data: Data,
+    tolerance: float = TIGHT,
+    *,
+    confirm: bool = False,
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The points, values and validity of one fit for each row of `starts` or of `data`."""
+    fits = max(len(np.atleast_2d(array)) for array in (starts, *data))
+    points, counts, aux = (_rows(array, fits) for array in (starts, *data))
+    points = np.minimum(np.maximum(points, bounds[0]), bounds[1])
+    values, distances = outcomes = np.empty((2, fits))
+    tiers.expect_work(5 * fits * model.operations)
+    work = new_scratch(model.terms)
+    with np.errstate(all="ignore"):
+        newton.minimise_each(
+            model.terms, work, points, counts, aux, bounds, tolerance, confirm, outcomes
+        )
+    valid = distances < max(tolerance, _CONVERGED) + 1e-13 * values
+    return points, values - np.where(valid, distances, 0.0), valid
+
+
+def minimise(
+    model: Model, hypothesis: Hypothesis, data: Data, also_from: Sequence[np.ndarray] = ()
+) -> Minimum:
+    """The lowest minimum reached from several starts: lopsided systematics can make more than one."""
+    alphas = model.alphas[hypothesis.floating[model.alphas]]
+    restarts = int(min(_RESTARTS, _RESTART_OPERATIONS / model.operations)) if len(alphas) else 0
+    starts = np.array([*[hypothesis.start] * (restarts + 1), *also_from])
+    starts[1 : restarts + 1, alphas] += _offsets(len(alphas))[:restarts]
+    points, values, valid = minimise_many(model, hypothesis.bounds, starts, data, confirm=True)
+    # A later start, or an unfinished fit, has to be clearly lower to win.
+    best = np.argmin(values + 1e-8 * np.arange(len(values)) + 1e-4 * ~valid)
+    return Minimum(points[best], float(values[best]), bool(valid[best]))
+
+
+@cache
+def _offsets(size: int) -> np.ndarray:
+    half = 1.5 * np.random.default_rng(0).standard_normal((_RESTARTS // 2, size))
+    return np.stack([half, -half], axis=1).reshape(_RESTARTS, size)
+
+
+def saturate(model: Model, bounds: np.ndarray, aux: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The points and values of fits that match every bin, whatever their parameters."""
+    aux = _rows(aux, len(np.atleast_2d(aux)))
+    points, values = np.clip(model.preferred(aux), *bounds), np.empty(len(aux))
+    tiers.expect_work(5 * aux.size)
+    likelihood.saturate(model.terms, points, aux, values)
+    return points, values
+
+
+def predict(model: Model, x: np.ndarray) -> Scratch:
+    """The yields at `x`, before any pair is scaled to its total."""
+    work = new_scratch(model.terms)
+    with np.errstate(all="ignore"):
+        likelihood.predict(model.terms, work, x)
+    return work
+
+
+def expected_counts(model: Model, x: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """Each bin's expectation at `x`, with each profiled pair scaled to its total in `counts`."""
+    return scale_pairs(predict(model, x).expected, counts, model.terms.pairs)
+
+
+def scale_pairs(expected: np.ndarray, counts: np.ndarray, pairs: int) -> np.ndarray:
+    """`expected`, with its first `pairs` pairs scaled to their totals in `counts`."""
+    totals, both = (array[:pairs] + array[pairs : 2 * pairs] for array in (counts, expected))
+    scale = np.divide(totals, both, out=np.zeros(pairs), where=both > 0)
+    return np.maximum(
+        expected * np.concatenate([scale, scale, np.ones(len(counts) - 2 * pairs)]), 0
+    )
+
+
+def _differentiate(terms: Terms, x: np.ndarray, data: Data, exact: bool) -> Scratch:
+    work = new_scratch(terms)
+    with np.errstate(all="ignore"):
+        derivatives.differentiate(terms, work, x, *data, exact)
+    return work
+
+
+def row_jacobian(model: Model, x: np.ndarray, pairs: int, columns: np.ndarray) -> np.ndarray:
+    """Derivatives, in the chosen parameters, of `pairs` shares and then of the other bins' yields."""
+    terms = model.terms._replace(pairs=pairs)
+    blocks = terms.bin_block[pairs:]
+    jacobian = _differentiate(terms, x, model.observed, False).row_jacobian[: len(blocks)]
+    slot = columns % max(terms.width, 1)
+    is_local = columns < terms.locals
+    chosen = jacobian[:, np.where(is_local, slot, terms.width + columns - terms.locals)]
+    return np.where(is_local & (blocks[:, None] != columns - slot), 0.0, chosen)
+
+
+@dataclass(frozen=True)
+class Covariance:
+    """An inverse Hessian, kept as `blocks` + `coupling` · `core` · `coupling`ᵀ to stay small."""
+
+    blocks: np.ndarray
+    coupling: np.ndarray
+    core: np.ndarray
+
+    def errors(self) -> np.ndarray:
+        variances = np.sum(self.coupling @ self.core * self.coupling, axis=1)
+        within = np.diagonal(self.blocks, axis1=1, axis2=2).ravel()
+        variances[: len(within)] += within
+        return np.sqrt(np.maximum(variances, 0.0))
+
+
+def covariance(model: Model, x: np.ndarray, floating: np.ndarray, data: Data) -> Covariance:
+    """The covariance of the parameters marked in `floating`; the others' entries are 0."""
+    try:
+        return _invert(model.terms, _differentiate(model.terms, x, data, True).hessian, floating)
+    except np.linalg.LinAlgError:  # at a bound, the likelihood need not curve upwards
+        return _invert(model.terms, _differentiate(model.terms, x, data, False).hessian, floating)
+
+
+def _invert(terms: Terms, hessian: np.ndarray, floating: np.ndarray) -> Covariance:
+    size, width = terms.locals, terms.width
+    shape = (size // max(width, 1), width)
+    shared = np.flatnonzero(floating[size:])
+    border = (hessian[:size, width + shared] * floating[:size, None]).reshape(*shape, len(shared))
+    upper = hessian[size + shared][:, width + shared]
+    blocks = np.zeros((*shape, width))
+    if size:
+        live = floating[:size].reshape(shape)
+        both = live[:, :, None] & live[:, None, :]
+        held = np.where(both, hessian[:size, :width].reshape(both.shape), np.eye(width))
+        blocks = _positive_inverse(held) * both
+    response = (blocks @ border).reshape(size, len(shared))
+    core = _positive_inverse(upper - border.reshape(response.shape).T @ response)
+    coupling = np.vstack([-response, np.eye(len(floating) - size)[:, shared]])
+    return Covariance(blocks, coupling, core)
+
+
+def _positive_inverse(upper: np.ndarray) -> np.ndarray:
+    """The inverse of symmetric matrices from their upper triangles. Flat directions get huge."""
+    ridge = np.eye(upper.shape[-1]) * (1e-13 * abs(upper) + 1e-12)
+    root = np.linalg.inv(np.linalg.cholesky(upper + ridge, upper=True))
+    return root @ root.swapaxes(-1, -2)
+
+
+def _rows(array: np.ndarray, count: int) -> np.ndarray:
+    """A writeable, contiguous array of `count` rows: any other would be compiled for anew."""
+    if array.ndim == 1 or len(array) != count:
+        return np.tile(array, (count, 1))
+    return np.require(array, float, "CW")

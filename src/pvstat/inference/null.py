@@ -1,0 +1,167 @@
+"""The null hypothesis as a list of independent random numbers, from which toys are made."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from pvstat.inference.minimise import predict, row_jacobian
+from pvstat.inference.model import Data
+from pvstat.inference.problem import Problem
+
+_STIRLING = np.array([math.lgamma(n + 1) - n * math.log(n) + n for n in range(1, 31)])
+
+
+@dataclass(frozen=True)
+class NullDistribution:
+    """Each filled pair's plus count given its total, each lone bin, and each auxiliary measurement.
+
+    Their distributions are those at the null fit, `truth`. They are ordered binomial, Poisson,
+    Gaussian. A *draw* is one value of each.
+    """
+
+    problem: Problem
+    truth: np.ndarray
+    pairs: np.ndarray
+    bins: np.ndarray
+    constraints: np.ndarray
+    trials: np.ndarray
+    mean: np.ndarray
+    variance: np.ndarray
+    discrete: int
+    """How many are counts."""
+
+    @property
+    def share(self) -> np.ndarray:
+        return self.mean[: len(self.pairs)] / self.trials
+
+    def draw(
+        self, rng: np.random.Generator, toys: int, tilt: np.ndarray | None = None
+    ) -> np.ndarray:
+        """`tilt` multiplies each number's distribution by exp(tilt × number)."""
+        tilt = np.zeros(len(self.mean)) if tilt is None else tilt
+        binomial, poisson, gaussian = self.kinds
+        draws = np.empty((len(self.mean), toys))
+        odds = self.share * np.exp(tilt[binomial])
+        share = odds / (odds + 1 - self.share)
+        # One number at a time: NumPy then sets up its sampler once, not once a toy.
+        for index, (trials, chance) in enumerate(zip(self.trials, share, strict=True)):
+            draws[index] = rng.binomial(int(trials), chance, toys)
+        rate = np.minimum(self.mean[poisson] * np.exp(tilt[poisson]), 1e18)
+        draws[poisson] = rng.poisson(rate[:, None], draws[poisson].shape)
+        centre = self.mean[gaussian] + tilt[gaussian] * self.variance[gaussian]
+        noise = rng.standard_normal(draws[gaussian].shape)
+        draws[gaussian] = centre[:, None] + np.sqrt(self.variance[gaussian])[:, None] * noise
+        return draws.T
+
+    def log_tilt_norm(self, tilt: np.ndarray) -> float:
+        """ln E exp(tilt · (draw − mean))."""
+        binomial, poisson, gaussian = self.kinds
+        growth = np.expm1(tilt[: self.discrete])
+        return float(
+            self.trials @ np.log1p(self.share * growth[binomial])
+            + self.mean[poisson] @ growth[poisson]
+            - self.mean[: self.discrete] @ tilt[: self.discrete]
+            + self.variance[gaussian] @ tilt[gaussian] ** 2 / 2
+        )
+
+    def log_probability(self, index: int, values: np.ndarray) -> np.ndarray:
+        """Of one of the numbers: a density if it is Gaussian."""
+        mean = self.mean[index]
+        if index >= self.discrete:
+            variance = self.variance[index]
+            return -((values - mean) ** 2) / (2 * variance) - np.log(2 * np.pi * variance) / 2
+        if index >= len(self.pairs):
+            return _log_poisson(values, mean)
+        trials = self.trials[index]
+        return (
+            _log_poisson(values, mean)
+            + _log_poisson(trials - values, trials - mean)
+            - _log_poisson(np.array([trials]), trials)
+        )
+
+    @property
+    def kinds(self) -> tuple[slice, slice, slice]:
+        pairs = len(self.pairs)
+        return slice(pairs), slice(pairs, self.discrete), slice(self.discrete, None)
+
+    def data(self, draws: np.ndarray) -> Data:
+        observed, pairs = self.problem.model.observed, len(self.pairs)
+        counts = np.zeros((len(draws), len(observed.counts)))
+        counts[:, self.pairs] = draws[:, :pairs]
+        counts[:, self.pairs + self.problem.pairs] = self.trials - draws[:, :pairs]
+        counts[:, self.bins] = draws[:, pairs : pairs + len(self.bins)]
+        aux = np.tile(observed.aux, (len(draws), 1))
+        aux[:, self.constraints] = draws[:, pairs + len(self.bins) :]
+        return Data(counts, aux)
+
+    def response(self, parameters: np.ndarray) -> np.ndarray:
+        """How each number's mean, in its own standard deviations, follows each parameter."""
+        model, pairs = self.problem.model, self.problem.pairs
+        jacobian = row_jacobian(model, self.truth, pairs, parameters)
+        tau = model.terms.tau[self.constraints, None]
+        slopes = [
+            jacobian[self.pairs] * self.trials[:, None],
+            jacobian[self.bins - pairs],
+            (self.constraints[:, None] == parameters) * np.where(tau > 0, tau, 1.0),
+        ]
+        return np.vstack(slopes) / np.sqrt(self.variance)[:, None]
+
+    @cached_property
+    def absorbed(self) -> np.ndarray:
+        """An orthonormal basis of the fluctuations that nuisance parameters can absorb."""
+        problem = self.problem
+        floating = problem.null.floating.copy()
+        if problem.pairs:  # the pairs' own yields are settled by the totals, which do not vary
+            floating[: problem.model.terms.locals] &= problem.model.constrained[
+                : problem.model.terms.locals
+            ]
+        response = self.response(np.flatnonzero(floating))
+        if not response.size:
+            return response
+        basis, sizes, _ = np.linalg.svd(response, full_matrices=False)
+        return basis[:, sizes > 1e-6]
+
+    @cached_property
+    def signal_response(self) -> np.ndarray:
+        return self.response(np.array([self.problem.poi]))[:, 0]
+
+    @cached_property
+    def signal(self) -> np.ndarray:
+        """The part of the signal's response that no nuisance parameter can mimic."""
+        return self.signal_response - self.absorbed @ (self.signal_response @ self.absorbed)
+
+
+def null_distribution(problem: Problem, truth: np.ndarray) -> NullDistribution:
+    model, count = problem.model, problem.pairs
+    expected = np.maximum(predict(model, truth).expected, 0.0)
+    totals = problem.pair_totals
+    pairs = np.flatnonzero(totals > 0)
+    trials = np.maximum(np.rint(totals[pairs]), 1.0)
+    share = np.clip(expected[pairs] / (expected[pairs] + expected[pairs + count]), 1e-12, 1 - 1e-12)
+    bins = 2 * count + np.flatnonzero(expected[2 * count :] > 1e-30)
+    tau, precision = model.terms.tau, model.terms.precision
+    poisson = np.flatnonzero(problem.null.floating & (tau > 0))
+    gaussian = np.flatnonzero(problem.null.floating & (precision > 0))
+    rates = np.concatenate([expected[bins], np.maximum(tau[poisson] * truth[poisson], 1e-30)])
+    return NullDistribution(
+        problem,
+        truth,
+        pairs,
+        bins,
+        np.concatenate([poisson, gaussian]),
+        trials,
+        mean=np.concatenate([trials * share, rates, truth[gaussian]]),
+        variance=np.concatenate([trials * share * (1 - share), rates, 1 / precision[gaussian]]),
+        discrete=len(pairs) + len(rates),
+    )
+
+
+def _log_poisson(counts: np.ndarray, mean: float) -> np.ndarray:
+    """By Stirling's series, since terms of size n ln n would swamp the result at large counts."""
+    n = np.maximum(counts, 1.0)
+    stirling = np.log(2 * np.pi * n) / 2 + (1 - (1 - 2 / (7 * n * n)) / (30 * n * n)) / (12 * n)
+    stirling = np.where(n <= 30, _STIRLING[np.minimum(n, 30).astype(int) - 1], stirling)
+    filled = (n - mean) - n * np.log1p(np.maximum((n - mean) / mean, 1e-16 - 1)) - stirling
+    return np.where(counts > 0, filled, np.where(counts == 0, -mean, -np.inf))

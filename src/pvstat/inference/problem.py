@@ -1,0 +1,164 @@
+"""The hypotheses that a workspace sets against each other, and what follows from them alone."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from pvstat import layout
+from pvstat.errors import suggest
+from pvstat.inference.document import Channel, Document, Measurement
+from pvstat.inference.minimise import predict, row_jacobian, scale_pairs
+from pvstat.inference.mirrored import Mirrored, Settings
+from pvstat.inference.model import Hypothesis, Model, build_model
+from pvstat.inference.parameters import PER_BIN, Parameter
+
+
+@dataclass(frozen=True)
+class Problem:
+    model: Model
+    channels: Sequence[Channel]
+    poi: int
+    """The position of `mu`, or of an ordinary workspace's parameter of interest."""
+    best: Hypothesis
+    """The parameter of interest floats."""
+    null: Hypothesis
+    two_sided: bool = False
+    pairs: int = 0
+    """Mirrored pairs, whether or not the model profiles them."""
+    free: Hypothesis | None = None
+    """None where the free fit needs no fitting, because it matches every bin."""
+    free_ndf: int = 0
+    extra_ndf: int = 0
+    asymmetry_per_mu: float = 0.0
+
+    @property
+    def pair_totals(self) -> np.ndarray:
+        return self.model.observed.counts[: 2 * self.pairs].reshape(2, -1).sum(axis=0)
+
+
+def ordinary_problem(
+    document: Document, measurement: Measurement, parameters: Mapping[str, Parameter]
+) -> Problem:
+    poi, place = measurement.poi, measurement.place
+    scalars = [name for name, item in parameters.items() if item.kind not in PER_BIN]
+    if poi not in scalars:
+        place.fail(
+            f"the poi {poi!r} is not a single parameter of any sample; if this is a "
+            f"background-only workspace, add its signal with --patch, or else {suggest(poi, scalars)}"
+        )
+    if parameters[poi].fixed[0]:
+        place.fail(f"the poi {poi!r} is fixed, so there is nothing to test; let it float")
+    if layout.TRAINED_MARK in parameters:
+        place.fail(
+            f"{layout.TRAINED_MARK!r} can be allowed for only in a mirrored workspace; "
+            "fit the file with all three of its measurements"
+        )
+    channels = tuple(document.channels.values())
+    model = build_model(channels, parameters, _varying(parameters), 0, document.place)
+    best, position = model.hypothesis(parameters), int(model.positions[poi][0])
+    null = best.fixing(position, 0.0)
+    _check_possible(model, null, channels)
+    return Problem(model, channels, position, best, null)
+
+
+def mirrored_problem(
+    document: Document, mirrored: Mirrored, settings: Settings, *, profiled: bool
+) -> Problem:
+    directed, pairs = settings[layout.DIRECTED], mirrored.pairs
+    varying = _varying(directed)
+    if profiled:
+        varying -= set(mirrored.names(layout.PAIR_YIELD))
+    else:
+        varying |= _varying(settings[layout.FREE])
+    model = build_model(
+        mirrored.channels, directed, varying, pairs, document.place, profiled=profiled
+    )
+    best, poi = model.hypothesis(directed), int(model.positions[layout.MU][0])
+    null = best.fixing(poi, 0.0)
+    _check_possible(model, null, mirrored.channels)
+    free = None if profiled else model.hypothesis(settings[layout.FREE])
+    filled = model.observed.counts[: 2 * pairs].reshape(2, -1).sum(axis=0) > 0
+    if free is None:
+        free_ndf = int(filled.sum()) - _unconstrained_rank(model, null, filled)
+    else:
+        bins = np.concatenate(
+            [filled, filled, np.ones(len(model.observed.counts) - 2 * pairs, bool)]
+        )
+        free_ndf = _unconstrained_rank(model, free, bins) - _unconstrained_rank(model, null, bins)
+    is_trained = layout.TRAINED_MARK in directed
+    return Problem(
+        model,
+        mirrored.channels,
+        poi,
+        best,
+        null,
+        two_sided=bool(best.bounds[:, poi].all()),
+        pairs=pairs,
+        free=free,
+        free_ndf=free_ndf,
+        extra_ndf=_count_side_differences(model, null, filled) if is_trained else 0,
+        asymmetry_per_mu=_asymmetry_per_mu(model, null, poi, pairs),
+    )
+
+
+def _varying(parameters: Mapping[str, Parameter]) -> set[str]:
+    return {name for name, parameter in parameters.items() if not parameter.fixed.all()}
+
+
+def _check_possible(model: Model, null: Hypothesis, channels: Sequence[Channel]) -> None:
+    expected, counts = predict(model, null.start).expected, model.observed.counts
+    impossible = np.flatnonzero((expected < -1e-30) | ((expected < 1e-30) & (counts > 0)))
+    if len(impossible):
+        first = index = impossible[0]
+        for channel in channels:
+            if index < len(channel.observed):
+                channel.place.within(f"bin {index}").fail(
+                    f"{counts[first]:g} events are observed, but without signal the samples add up "
+                    f"to {round(expected[first], 20):g}; give the bin a positive yield, or merge it"
+                )
+            index -= len(channel.observed)
+
+
+def _unconstrained_rank(model: Model, hypothesis: Hypothesis, rows: np.ndarray) -> int:
+    """How many independent ways the unconstrained parameters can move the chosen rows."""
+    columns = np.flatnonzero(hypothesis.floating & ~model.constrained)
+    if not len(columns) or not rows.any():
+        return 0
+    jacobian = row_jacobian(model, hypothesis.start, model.terms.pairs, columns)
+    if not model.terms.pairs:  # relative changes, which are of order 1 like those of shares
+        jacobian /= np.maximum(predict(model, hypothesis.start).expected, 1e-30)[:, None]
+    return int(np.linalg.matrix_rank(jacobian[rows], tol=1e-10))
+
+
+def _count_side_differences(model: Model, null: Hypothesis, filled: np.ndarray) -> int:
+    """How many floating normsys and histosys parameters change a filled pair's sides unequally."""
+    terms, pairs = model.terms, len(filled)
+    work = predict(model, null.start)
+    # The changes of each bin by each parameter: odd and even shapes, then up and down rates.
+    change = np.zeros((len(model.names) - terms.locals, 4, len(work.expected)))
+    for sample, first_bin in enumerate(terms.sample_bin):
+        cells = slice(*terms.sample_cells[sample : sample + 2])
+        target = change[:, :, first_bin : first_bin + cells.stop - cells.start]
+        shapes = slice(*terms.sample_shapes[sample : sample + 2])
+        flat = slice(terms.shape_cells[shapes.start], terms.shape_cells[shapes.stop])
+        for part, values in enumerate((terms.shape_odd, terms.shape_even)):
+            shifts = values[flat].reshape(-1, target.shape[2]) * work.scale[cells]
+            target[terms.shape_parameter[shapes] - terms.locals, part] += shifts
+        factors = slice(*terms.sample_factors[sample : sample + 2])
+        rates = terms.factor_curve[factors, 6:, None] * work.yields[cells]
+        target[terms.factor_parameter[factors] - terms.locals, 2:] += rates
+    plus = np.flatnonzero(filled)
+    relative = change / np.maximum(work.expected, 1e-30)
+    differs = (abs(relative[..., plus] - relative[..., plus + pairs]) > 1e-12).any(axis=(1, 2))
+    return int(np.sum(differs[model.alphas - terms.locals] & null.floating[model.alphas]))
+
+
+def _asymmetry_per_mu(model: Model, null: Hypothesis, poi: int, pairs: int) -> float:
+    counts, signal = model.observed.counts, null.start.copy()
+    signal[poi] = step = 1e-3  # small enough for every yield to stay positive
+    without, with_signal = (
+        scale_pairs(predict(model, x).expected, counts, pairs)[:pairs] for x in (null.start, signal)
+    )
+    events = counts[: 2 * pairs].sum()
+    return float(2 * np.sum(with_signal - without) / (step * events)) if events else 0.0

@@ -1,0 +1,117 @@
+"""Fit each of a problem's hypotheses to one data set."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from pvstat import layout
+from pvstat.inference.minimise import Minimum, minimise, minimise_many, predict, saturate
+from pvstat.inference.model import Data, Hypothesis
+from pvstat.inference.parameters import Parameter
+from pvstat.inference.problem import Problem, mirrored_problem
+from pvstat.inference.workspace import Workspace
+
+_SAME_VALUE = 1e-6
+
+
+@dataclass(frozen=True)
+class Solution:
+    problem: Problem
+    null: Minimum
+    best: Minimum
+    free: Minimum | None
+
+    @property
+    def poi_q(self) -> float:
+        """q of the directed or discovery test. A deficit is no discovery."""
+        if not self.problem.pairs and self.best.x[self.problem.poi] <= 0:
+            return 0.0
+        return _q(self.null, self.best)
+
+    @property
+    def free_q(self) -> float:
+        return _q(self.null, self.free) if self.free and self.problem.free_ndf else 0.0
+
+    @property
+    def problems(self) -> tuple[str, ...]:
+        names = ("parity-even", "directed") if self.problem.pairs else ("background-only", "best")
+        fits = zip((*names, "free"), (self.null, self.best, self.free), strict=True)
+        return tuple(
+            f"the {name} fit found no minimum" for name, fit in fits if fit and not fit.valid
+        )
+
+
+def _q(null: Minimum, alternative: Minimum) -> float:
+    q = 2 * (null.value - alternative.value)
+    return q if q > 1e-9 else 0.0
+
+
+def solve(problem: Problem, data: Data) -> Solution:
+    model = problem.model
+    null = minimise(model, problem.null, data)
+    best = minimise(model, problem.best, data, [null.x])
+    null = _improved(problem, problem.null, data, null, best.x)
+    best = _improved(problem, problem.best, data, best, null.x)
+    free = None
+    if problem.free:
+        free = minimise(model, problem.free, data, [null.x])
+    elif problem.pairs:
+        points, values = saturate(model, problem.null.bounds, data.aux)
+        free = Minimum(points[0], float(values[0]), True)
+    return Solution(problem, null, best, free)
+
+
+def _improved(
+    problem: Problem, hypothesis: Hypothesis, data: Data, known: Minimum, start: np.ndarray
+) -> Minimum:
+    """One hypothesis may have found a better valley than the other: try it there too."""
+    points, values, valid = minimise_many(
+        problem.model, hypothesis.bounds, start, data, confirm=True
+    )
+    if values[0] < known.value - _SAME_VALUE and valid[0]:
+        return Minimum(points[0], float(values[0]), True)
+    return known
+
+
+def solve_observed(workspace: Workspace) -> Solution:
+    solution = solve(workspace.problem, workspace.problem.model.observed)
+    if workspace.mirrored and not _yields_within_bounds(workspace, solution):
+        problem = mirrored_problem(
+            workspace.document, workspace.mirrored, workspace.settings, profiled=False
+        )
+        return solve(problem, problem.model.observed)
+    return solution
+
+
+def _yields_within_bounds(workspace: Workspace, solution: Solution) -> bool:
+    """Profiling takes each yield at its best value, which is right only if the file allows it."""
+    model, pairs = solution.problem.model, solution.problem.model.terms.pairs
+    if not (pairs and workspace.mirrored and solution.free):
+        return True
+    even, free = workspace.settings[layout.PARITY_EVEN], workspace.settings[layout.FREE]
+    directed = workspace.settings[layout.DIRECTED]
+
+    def allows(
+        settings: Mapping[str, Parameter], names: list[str], wanted: np.ndarray, found: np.ndarray
+    ) -> bool:
+        start = np.concatenate([directed[name].start for name in names])
+        lower, upper = np.hstack([settings[name].bounds() for name in names])
+        reached = (lower * found <= wanted * start) & (wanted * start <= upper * found)
+        return bool(np.all(reached | ((wanted == 0) & (found == 0))))
+
+    names = workspace.mirrored.names
+    sides = [*names(layout.PLUS_YIELD), *names(layout.MINUS_YIELD)]
+    totals = solution.problem.pair_totals
+    with np.errstate(invalid="ignore"):
+        return allows(
+            free, sides, model.observed.counts, predict(model, solution.free.x).expected
+        ) and all(
+            allows(
+                even,
+                names(layout.PAIR_YIELD),
+                totals,
+                predict(model, fit.x).expected.reshape(2, -1).sum(axis=0),
+            )
+            for fit in (solution.null, solution.best)
+        )

@@ -1,0 +1,100 @@
+"""`pvstat.load`: read and check a workspace once."""
+
+import math
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from pvstat.errors import InputError, suggest
+from pvstat.files import PathLike, label
+from pvstat.inference import tiers
+from pvstat.inference.document import Document, parse, read_json
+from pvstat.inference.mirrored import (
+    MEASUREMENTS,
+    Mirrored,
+    Settings,
+    check_nested,
+    is_binomial,
+    recognise,
+)
+from pvstat.inference.parameters import configure, declare
+from pvstat.inference.patches import Patch, apply_patches
+from pvstat.inference.problem import Problem, mirrored_problem, ordinary_problem
+
+
+@dataclass(frozen=True, eq=False)
+class Workspace:
+    """A checked HistFactory workspace, ready to be fitted any number of times."""
+
+    source: str
+    spec: Mapping[str, Any] = field(repr=False)
+    """The JSON, with any patches applied."""
+    document: Document = field(repr=False)
+    mirrored: Mirrored | None = field(repr=False)
+    settings: Settings = field(repr=False)
+    problem: Problem = field(repr=False)
+
+
+WorkspaceSource = PathLike | Mapping[str, Any] | Workspace
+
+
+def load(
+    source: WorkspaceSource,
+    *,
+    patch: Patch | Sequence[Patch] = (),
+    patch_name: str | None = None,
+    measurement: str | None = None,
+) -> Workspace:
+    """Read and check a workspace, and get ready to fit it many times.
+
+    Args:
+        source: a JSON file, `-` for standard input, a dict or a `pyhf.Workspace`.
+        patch: one or more JSON patches or pyhf patchsets, as files or in memory.
+        patch_name: which patch of a patchset to apply.
+        measurement: which measurement of an ordinary workspace to fit; the first by default.
+            A mirrored workspace always uses all three of its own.
+    """
+    workspace = read_workspace(source, patch=patch, patch_name=patch_name, measurement=measurement)
+    tiers.expect_work(math.inf)
+    return workspace
+
+
+def read_workspace(
+    source: WorkspaceSource,
+    *,
+    patch: Patch | Sequence[Patch] = (),
+    patch_name: str | None = None,
+    measurement: str | None = None,
+) -> Workspace:
+    """`load` for a single use, which may never need the compiled kernels."""
+    if isinstance(source, Workspace):
+        if not patch and patch_name is None and measurement is None:
+            return source
+        name, spec = source.source, source.spec
+    elif isinstance(source, Mapping):
+        name, spec = "workspace", source
+    elif isinstance(source, str | os.PathLike):
+        name, spec = label(source), read_json(source)
+    else:
+        raise InputError(f"a workspace is a path or a dict, not a {type(source).__name__}")
+    spec = apply_patches(spec, patch, patch_name)
+    document = parse(spec, name)
+    chosen = next(iter(document.measurements)) if measurement is None else measurement
+    if chosen not in document.measurements:
+        document.place.fail(
+            f"no measurement is named {chosen!r}; {suggest(chosen, document.measurements)}"
+        )
+    defaults = declare(list(document.channels.values()))
+    mirrored = recognise(document) if measurement in (None, *MEASUREMENTS) else None
+    settings = {
+        key: configure(defaults, document.measurements[key])
+        for key in (MEASUREMENTS if mirrored else (chosen,))
+    }
+    if mirrored:
+        check_nested(document, mirrored, settings)
+        profiled = is_binomial(mirrored, settings)
+        problem = mirrored_problem(document, mirrored, settings, profiled=profiled)
+    else:
+        problem = ordinary_problem(document, document.measurements[chosen], settings[chosen])
+    return Workspace(name, spec, document, mirrored, settings, problem)
