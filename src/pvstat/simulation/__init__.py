@@ -1,0 +1,1 @@
+"""Simulated collisions: the PV-mSME, its reconstruction, and the outlier benchmark."""

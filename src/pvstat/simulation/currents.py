@@ -1,0 +1,106 @@
+"""The Feynman rules of the PV-mSME, as building blocks for amplitudes.
+
+A vector is (t, x, y, z) with its index up, a spinor has two Weyl components, and a matrix is
+(m00, m01, m10, m11); each component is lanes. Momenta are outgoing and g_s = 1. `chirality` is ±1,
+and `coupling` is the three-vector λn, where n is the beam axis until the model is rotated.
+"""
+
+from typing import Any
+
+from numba.extending import register_jitable
+
+from pvstat.simulation.lanes import conjugate
+
+Vector = Spinor = Matrix = tuple[Any, ...]
+
+inlined = register_jitable(forceinline=True, no_cfunc_wrapper=True)
+
+
+@inlined
+def dot(a: Vector, b: Vector) -> Any:
+    return a[0] * b[0] - a[1] * b[1] - a[2] * b[2] - a[3] * b[3]
+
+
+@inlined
+def add(a: Vector, b: Vector) -> Vector:
+    return a[0] + b[0], a[1] + b[1], a[2] + b[2], a[3] + b[3]
+
+
+@inlined
+def scale(a: Vector, factor: Any) -> Vector:
+    return a[0] * factor, a[1] * factor, a[2] * factor, a[3] * factor
+
+
+@inlined
+def three_gluon_vertex(a: Vector, p: Vector, b: Vector, q: Vector) -> Vector:
+    """The colour-ordered source made by fields a and b, of momenta p and q.
+
+    It keeps the terms in a·p and b·q, because this model's quark currents are not conserved.
+    """
+    total = add(p, q)
+    ab, along_a, along_b = dot(a, b), dot(b, add(total, p)), dot(a, add(total, q))
+    return (
+        ab * (p[0] - q[0]) + along_b * b[0] - along_a * a[0],
+        ab * (p[1] - q[1]) + along_b * b[1] - along_a * a[1],
+        ab * (p[2] - q[2]) + along_b * b[2] - along_a * a[2],
+        ab * (p[3] - q[3]) + along_b * b[3] - along_a * a[3],
+    )
+
+
+@inlined
+def couple(v: Vector, coupling: Vector, sign: float) -> Vector:
+    """The new vertex: a quark line of chirality `sign` sees this in place of the field v."""
+    x, y, z = sign * coupling[0], sign * coupling[1], sign * coupling[2]
+    return (
+        v[0] - x * v[1] - y * v[2] - z * v[3],
+        v[1] - x * v[0] + z * v[2] - y * v[3],
+        v[2] - y * v[0] + x * v[3] - z * v[1],
+        v[3] - z * v[0] + y * v[1] - x * v[2],
+    )
+
+
+@inlined
+def slash(v: Vector, chirality: float) -> Matrix:
+    """v⁰ − chirality v·σ."""
+    x, iy, z = -chirality * v[1], 1j * (-chirality * v[2]), -chirality * v[3]
+    return v[0] + z, x - iy, x + iy, v[0] - z
+
+
+@inlined
+def times_ket(m: Matrix, ket: Spinor) -> Spinor:
+    return m[0] * ket[0] + m[1] * ket[1], m[2] * ket[0] + m[3] * ket[1]
+
+
+@inlined
+def bra_times(bra: Spinor, m: Matrix) -> Spinor:
+    return bra[0] * m[0] + bra[1] * m[2], bra[0] * m[1] + bra[1] * m[3]
+
+
+@inlined
+def adjoint(ket: Spinor) -> Spinor:
+    return conjugate(ket[0]), conjugate(ket[1])
+
+
+@inlined
+def bilinear(bra: Spinor, ket: Spinor, chirality: float) -> Vector:
+    """The vector j with j·v = bra slash(v) ket."""
+    upper, lower = bra[0] * ket[0], bra[1] * ket[1]
+    raising, lowering = bra[0] * ket[1], bra[1] * ket[0]
+    return (
+        upper + lower,
+        chirality * (lowering + raising),
+        1j * (chirality * (lowering - raising)),
+        chirality * (upper - lower),
+    )
+
+
+@inlined
+def quark_current(bra: Spinor, ket: Spinor, chirality: float, coupling: Vector) -> Vector:
+    """What a quark line sources. The coupling matrix is antisymmetric, hence the minus sign."""
+    return couple(bilinear(bra, ket, chirality), coupling, -chirality)
+
+
+@inlined
+def quark_propagator(p: Vector, chirality: float, direction: float) -> Matrix:
+    """`direction` is +1 on the antiquark's side of the line, and −1 on the quark's."""
+    return slash(scale(p, direction / dot(p, p)), -chirality)

@@ -1,0 +1,72 @@
+"""Les Houches event files, plain or gzipped."""
+
+import gzip
+from collections.abc import Callable, Iterable
+from pathlib import Path
+
+import numpy as np
+
+from pvstat import __version__
+from pvstat.events.record import DEFAULT_SQRT_S
+from pvstat.simulation.densities import strong_coupling
+from pvstat.simulation.partons import Partons, extra_names
+from pvstat.simulation.phase_space import Model
+from pvstat.simulation.subprocesses import DIRECTION
+
+_PARTON = "%d {} %d %d %.8f %.8f %.8f %.8f 0 0 %d\n"
+_NNPDF23_LO = 247000  # its number in LHAPDF
+FOOTER = "</LesHouchesEvents>\n"
+
+
+def header(model: Model, cross_section: float, error: float) -> str:
+    """Its length does not depend on the two numbers, so they can be filled in afterwards."""
+    weights = "".join(f"<weight id='{name}'>not a weight</weight>\n" for name in extra_names(model))
+    beam = DEFAULT_SQRT_S / 2
+    return (
+        '<LesHouchesEvents version="3.0">\n<header>\n'
+        f"<!-- pvstat {__version__}: PV-mSME at lambda_pv = {model.lambda_pv:g} -->\n"
+        f"<initrwgt>\n{weights}</initrwgt>\n</header>\n<init>\n"
+        f"2212 2212 {beam} {beam} 0 0 {_NNPDF23_LO} {_NNPDF23_LO} 3 1\n"
+        f"{cross_section:.6e} {error:.6e} 1 1\n</init>\n"
+    )
+
+
+def format_events(partons: Partons) -> str:
+    """The event blocks. Showers start at the softest pT, as no fourth parton may be harder."""
+    template = (
+        "<event>\n5 1 1 %.8f -1 %.6f\n"
+        + 2 * _PARTON.format("-1 0 0")
+        + 3 * _PARTON.format("1 1 2")
+        + "<rwgt>\n"
+        + "".join(f"<wgt id='{name}'>%.9g</wgt>\n" for name in partons.extras)
+        + "</rwgt>\n</event>\n"
+    )
+    points = partons.points
+    columns = [points.pt[2], strong_coupling(points.scale)]
+    for leg, (energy, *momentum) in enumerate(points.momenta() * DIRECTION[:, None, None] + 0.0):
+        labels = (partons.flavours, partons.colours, partons.anticolours)
+        columns += [*(table[:, leg] for table in labels), *momentum, energy]
+        columns.append(partons.helicities[:, leg])
+    columns += partons.extras.values()
+    return "".join(map(template.__mod__, zip(*map(np.ndarray.tolist, columns), strict=True)))
+
+
+def encode(text: str, compressed: bool, level: int = 1) -> bytes:
+    """A piece of a file. Gzipped pieces can be joined, and at level 0 keep a fixed length."""
+    return gzip.compress(text.encode(), level, mtime=0) if compressed else text.encode()
+
+
+def write_lhe(
+    path: Path,
+    model: Model,
+    pieces: Iterable[bytes],
+    compressed: bool,
+    cross_section: Callable[[], tuple[float, float]],
+) -> None:
+    """Write encoded events; then ask for the cross-section and its error, which head the file."""
+    with path.open("wb") as file:
+        file.write(encode(header(model, 0, 0), compressed, level=0))
+        file.writelines(pieces)
+        file.write(encode(FOOTER, compressed))
+        file.seek(0)
+        file.write(encode(header(model, *cross_section()), compressed, level=0))

@@ -1,0 +1,38 @@
+"""Pythia and FastJet, set up to print nothing."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from pvstat.errors import PvstatError
+from pvstat.events.record import DEFAULT_SQRT_S
+from pvstat.extras import require
+
+JET_RADIUS = 0.4
+
+# Pythia's seeds run from 1 to this; 0 would mean the time of day.
+_SEEDS = 900_000_000
+
+
+def start(settings: Iterable[str], seed: int) -> Any:
+    """An initialised Pythia, for protons at 13 TeV. Any whole number serves as a seed."""
+    pythia = require("pythia8mc").Pythia("", False)
+    common = [
+        "Print:quiet = on",
+        f"Beams:eCM = {DEFAULT_SQRT_S}",
+        "Random:setSeed = on",
+        f"Random:seed = {1 + seed % _SEEDS}",
+    ]
+    for setting in (*common, *settings):
+        if not pythia.readString(setting):
+            raise PvstatError(f"Pythia does not know the setting {setting!r}; upgrade pythia8mc")
+    if not pythia.init():
+        raise PvstatError("Pythia failed to initialise; reinstall pythia8mc")
+    return pythia
+
+
+def anti_kt(particles: Any) -> Any:
+    """FastJet's R = 0.4 cluster sequence for an Awkward array of events × {px, py, pz, E}."""
+    fastjet = require("fastjet")
+    fastjet._swig.ClusterSequence.set_fastjet_banner_stream(None)
+    definition = fastjet.JetDefinition(fastjet.antikt_algorithm, JET_RADIUS)
+    return fastjet.ClusterSequence(particles, definition)

@@ -1,0 +1,191 @@
+"""Adaptive sampling of phase space, and unweighting.
+
+A VEGAS grid proposes points. A regression then guesses each one's weight, and passes it on to the
+exact amplitudes with a probability in proportion. The exact weight is divided by that probability,
+so a poor guess costs time but biases nothing.
+"""
+
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+
+from pvstat.simulation.phase_space import ANGLES, Model, Points, map_cube, unfold
+from pvstat.simulation.rates import differential_cross_section, squares_at
+
+_BINS = 2 * ANGLES
+_BATCH = 4096
+_FEWEST_PROPOSALS = 16 * _BATCH  # so that even a few events come with a good cross-section
+# No point is screened out more often than this, which bounds the harm of a guess far too low.
+_LEAST_CHANCE = 0.01
+
+
+@dataclass(frozen=True)
+class Tally:
+    """Sums that give a mean and its standard error. Tallies add."""
+
+    count: int = 0
+    total: float = 0.0
+    total_of_squares: float = 0.0
+
+    @classmethod
+    def of(cls, values: np.ndarray, count: int) -> "Tally":
+        """Of `count` numbers, which are zero except for these."""
+        return cls(count, float(values.sum()), float(np.square(values).sum()))
+
+    def __add__(self, other: "Tally") -> "Tally":
+        return Tally(*(value + getattr(other, name) for name, value in vars(self).items()))
+
+    @property
+    def mean(self) -> float:
+        return self.total / self.count
+
+    @property
+    def error(self) -> float:
+        return (max(self.total_of_squares / self.count - self.mean**2, 0) / self.count) ** 0.5
+
+
+@dataclass(frozen=True)
+class Guess:
+    """ln dσ as a quadratic form in `_features`."""
+
+    form: np.ndarray
+    low: np.ndarray  # features are held within the range that was fitted
+    high: np.ndarray
+
+    @classmethod
+    def fit(cls, features: np.ndarray, rates: np.ndarray) -> "Guess":
+        first, second = np.triu_indices(len(features))
+        design = features[first] * features[second]
+        normal = design @ design.T
+        normal[np.diag_indices_from(normal)] *= 1 + 1e-9  # some products nearly coincide
+        form = np.zeros((len(features), len(features)))
+        form[first, second] = np.linalg.solve(normal, design @ np.log(rates))
+        return cls(form, features.min(1, keepdims=True), features.max(1, keepdims=True))
+
+    def __call__(self, features: np.ndarray) -> np.ndarray:
+        features = features.clip(self.low, self.high)
+        return np.exp(np.einsum("ij,ij->j", features, self.form @ features))
+
+
+def _features(points: Points, model: Model) -> np.ndarray:
+    """Of points still folded, so that the screen treats mirror images alike."""
+    pt, eta, phi, x = points.pt, points.eta, points.phi, points.fractions
+    opening = np.cos(phi[1] - phi[2])
+    rows = [
+        np.ones_like(opening),
+        *np.log(pt / model.min_pt),
+        *eta,
+        *np.log(10 * x),
+        *np.sqrt(x),
+        opening,
+        np.log(np.cosh(eta[1] - eta[2]) - opening),
+        *np.log(np.cosh(eta[0] - eta[1:]) + 0.5),
+    ]
+    if model.rotated:
+        turn = np.sin(points.theta) ** 2
+        rows += [turn, np.log(turn + 0.05), np.log(turn + 0.005), np.cos(2 * phi[0])]
+        rows += [np.log(np.cosh(eta[0])), np.log(np.cosh((eta[1] + eta[2]) / 2))]
+    return np.array(rows)
+
+
+@dataclass(frozen=True)
+class Grid:
+    """A VEGAS grid: along each dimension, bins that are drawn from equally often."""
+
+    model: Model
+    edges: np.ndarray  # (dimensions, _BINS + 1)
+
+    def propose(self, size: int, rng: np.random.Generator) -> tuple[Points, np.ndarray, np.ndarray]:
+        """Of `size` proposals, those within the cuts: folded points, their volumes and bins."""
+        position = _BINS * rng.random((self.model.dimensions, size))
+        bins = position.astype(np.intp)
+        cells = bins + (_BINS + 1) * np.arange(len(bins))[:, None]
+        low = self.edges.take(cells)
+        width = self.edges.take(cells + 1) - low
+        points, volume = map_cube(low + width * (position - bins), self.model)
+        inside = np.flatnonzero(volume)
+        volume *= width.prod(0) * float(_BINS) ** len(bins)
+        return points.take(inside), volume[inside], bins[:, inside]
+
+    def refined(self, bins: np.ndarray, weights: np.ndarray) -> "Grid":
+        """A grid that spreads the largest of these weights evenly over each dimension's bins."""
+        edges = np.empty_like(self.edges)
+        for row, old, index in zip(edges, self.edges, bins, strict=True):
+            share = np.cbrt(np.bincount(index, (weights / weights.max()) ** 3, _BINS))
+            share = np.convolve(np.pad(share, 1, mode="edge"), (1, 2, 1), mode="valid")
+            total = np.concatenate([[0], np.cumsum(share + 0.05 * share.mean())])
+            row[:] = np.interp(np.linspace(0, total[-1], _BINS + 1), total, old)
+        return Grid(self.model, edges)
+
+
+@dataclass(frozen=True)
+class Sampler:
+    grid: Grid
+    guess: Guess
+    sure: float  # a point whose guessed weight reaches this always passes the screen
+
+    @property
+    def model(self) -> Model:
+        return self.grid.model
+
+    def trial(self, rng: np.random.Generator) -> tuple[Points, np.ndarray, np.ndarray, Tally]:
+        """Of a batch of proposals, those that pass the screen: points, |M|² and exact weights."""
+        folded, volume, _ = self.grid.propose(_BATCH, rng)
+        guessed = volume * self.guess(_features(folded, self.model))
+        chance = np.minimum(guessed / self.sure + _LEAST_CHANCE, 1)
+        passed = np.flatnonzero(rng.random(len(chance)) < chance)
+        points, squares, rates = _evaluate(folded.take(passed), self.model, rng)
+        weights = rates * volume[passed] / chance[passed]
+        # Adding sure × (chance − passed), whose mean is zero, cancels the screen's own noise.
+        terms = self.sure * chance
+        terms[passed] += weights - self.sure
+        return points, squares, weights, Tally.of(terms, _BATCH)
+
+    def draw(self, count: int, rng: np.random.Generator) -> tuple[Points, np.ndarray, Tally]:
+        """Unweighted points, their channels' |M|², and the tally of all proposals.
+
+        A point is kept while weight / uniform exceeds the ceiling. A weight above the ceiling
+        raises it, and the points kept so far are judged again, so none is ever overweight.
+        """
+        ceiling, tally = self.sure, Tally()
+        kept_points, kept_squares, merits = [], [], np.empty(0)
+        while np.count_nonzero(merits > ceiling) < count or tally.count < _FEWEST_PROPOSALS:
+            points, squares, weights, more = self.trial(rng)
+            tally += more
+            ceiling = weights.max(initial=ceiling)
+            merit = weights / (1 - rng.random(len(weights)))
+            kept = np.flatnonzero(merit > ceiling)
+            kept_points.append(points.take(kept))
+            kept_squares.append(squares[:, kept])
+            merits = np.concatenate([merits, merit[kept]])
+        chosen = np.flatnonzero(merits > ceiling)[:count]
+        squares = np.concatenate(kept_squares, axis=1)[:, chosen]
+        return Points.concatenate(kept_points).take(chosen), squares, tally
+
+
+def _evaluate(
+    folded: Points, model: Model, rng: np.random.Generator
+) -> tuple[Points, np.ndarray, np.ndarray]:
+    """The unfolded points, their channels' |M|² and their differential cross-sections."""
+    points = unfold(folded, model, rng)
+    squares = squares_at(points, model.lambda_pv)
+    return points, squares, differential_cross_section(points, squares)
+
+
+@lru_cache(maxsize=32)
+def adapt(model: Model) -> Sampler:
+    """A sampler tuned to the model. Tuning affects only speed, so it needs no seed of its own."""
+    rng = np.random.default_rng(0)
+    grid = Grid(model, np.tile(np.linspace(0, 1, _BINS + 1), (model.dimensions, 1)))
+    features, rates = [], []
+    for _ in range(4):
+        folded = grid.propose(_BATCH, rng)[0]
+        features.append(_features(folded, model))
+        rates.append(_evaluate(folded, model, rng)[2])
+        guess = Guess.fit(np.concatenate(features, axis=1), np.concatenate(rates))
+        # The grid learns from guessed weights, which are many times cheaper than exact ones.
+        points, volume, bins = grid.propose(8 * _BATCH, rng)
+        grid = grid.refined(bins, volume * guess(_features(points, model)))
+    points, volume, _ = grid.propose(8 * _BATCH, rng)
+    return Sampler(grid, guess, np.quantile(volume * guess(_features(points, model)), 0.9999))
