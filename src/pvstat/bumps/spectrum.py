@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from pvstat.errors import InputError
 
-MAX_EVENTS = 1e13
+MAX_EVENTS = 1e12
 """Beyond this, rounding in double precision would reach a fraction of a standard deviation."""
 
 
@@ -63,6 +63,10 @@ class Spectrum:
 
     def __len__(self) -> int:
         return len(self.counts)
+
+    def limits(self, bins: slice) -> tuple[float, float]:
+        """The outer edges of a run of bins."""
+        return float(self.low[bins][0]), float(self.high[bins][-1])
 
     def select(self, bins: slice | np.ndarray) -> "Spectrum":
         return replace(

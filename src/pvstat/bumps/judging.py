@@ -1,0 +1,158 @@
+"""Whether the background describes a spectrum, once its best window is set aside."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from pvstat.bumps import fitting
+from pvstat.bumps.family import Fit, pad
+from pvstat.bumps.fitting import PENALTY, Model
+from pvstat.bumps.procedure import MASKING_SURPRISE, Finding
+from pvstat.bumps.results import Goodness
+from pvstat.bumps.spectrum import Spectrum
+from pvstat.significance import log_chi2_tail, log_p_of
+
+POOR_FIT = 1e-3
+"""A background whose goodness of fit has a smaller p-value is invalid."""
+_FEWEST_EXPECTED = 10.0
+_CLAIM = -log_p_of(4.0)
+"""A local surprise that must also beat the explanations that are no bump."""
+_TURN_ON_BINS = 5
+
+
+@dataclass(frozen=True, kw_only=True)
+class Verdict:
+    fit: Fit
+    """The background to report: refitted without `mask` if the procedure masked the window."""
+    mask: slice
+    goodness: Goodness
+    problems: tuple[str, ...]
+
+
+def judge(spectrum: Spectrum, null: Fit, finding: Finding) -> Verdict:
+    counts = spectrum.counts
+    window = mask = slice(finding.first, finding.first + finding.width)
+    sidebands = null.refit(counts, _outside(mask, len(counts)))
+    if finding.surprise > MASKING_SURPRISE:
+        mask, sidebands = _cover_shoulders(counts, window, sidebands)
+    kept = _outside(mask, len(counts))
+    goodness = _goodness(counts[kept], sidebands.expected[kept], sidebands.parameters)
+    problems = []
+    if goodness.p_value < POOR_FIT:
+        remedy = (
+            "use --range to leave out any turn-on, step or other peak"
+            if null.parameters
+            else "check it, or leave out --background to fit one"
+        )
+        problems.append(
+            "the background does not describe the spectrum outside the best window "
+            f"(χ² = {goodness.chi2:.1f} for {goodness.ndf} degrees of freedom); {remedy}"
+        )
+    elif finding.surprise > _CLAIM:
+        rival = _turn_on if null.parameters else _misnormalisation
+        problems += rival(spectrum, null, _cost_with_bump(counts, sidebands, mask))
+    return Verdict(
+        fit=sidebands if finding.masked else null,
+        mask=mask,
+        goodness=goodness,
+        problems=tuple(problems),
+    )
+
+
+def _cover_shoulders(counts: np.ndarray, window: slice, fit: Fit) -> tuple[slice, Fit]:
+    """Widen the mask while that uncovers more excess: the best window cuts off a peak's tails."""
+    bins, width = len(counts), window.stop - window.start
+    step = max(1, width // 4)
+    lowest, highest = max(0, window.start - 2 * width), min(bins, window.stop + 2 * width)
+    mask, cost = window, _cost(counts, fit, window)
+    while True:
+        options = []
+        for left, right in ((1, 0), (0, 1), (1, 1), (2, 2)):
+            wider = slice(
+                max(lowest, mask.start - left * step), min(highest, mask.stop + right * step)
+            )
+            if wider == mask or 3 * (wider.stop - wider.start) > 2 * bins:
+                continue
+            refit = fit.refit(counts, _outside(wider, bins))
+            excess = counts - refit.expected
+            if (
+                min(excess[wider.start : mask.start].sum(), excess[mask.stop : wider.stop].sum())
+                >= 0
+            ):
+                options.append((_cost(counts, refit, wider), wider, refit))
+        best = min(options, key=lambda option: option[0], default=None)
+        if best is None or best[0] > cost - PENALTY:
+            return mask, fit
+        cost, mask, fit = best
+
+
+def _turn_on(spectrum: Spectrum, null: Fit, bump_cost: float) -> list[str]:
+    """Too few events in the first bins pull the fit down, and leave an excess just above."""
+    counts = spectrum.counts
+    for bins in range(1, min(_TURN_ON_BINS, len(counts) // 4) + 1):
+        start = slice(0, bins)
+        fit = null.refit(counts, _outside(start, len(counts)))
+        if counts[0] < fit.expected[0] and _cost(counts, fit, start) + bins < bump_cost:
+            return [
+                "too few events in the first bins explain the spectrum as well as a bump does; "
+                f"start above the turn-on, with --range {spectrum.low[bins]:g}:"
+            ]
+    return []
+
+
+def _misnormalisation(spectrum: Spectrum, null: Fit, bump_cost: float) -> list[str]:
+    """A wide window can hold nearly every event, and leave little to judge a background by."""
+    counts, bins = spectrum.counts, len(spectrum)
+    basis = np.array([np.ones(bins), np.linspace(-1, 1, bins)]) / math.sqrt(counts.sum())
+    model = Model(null.model.offset, pad(basis), null.model.anchor)
+    values, work = np.zeros(2), fitting.new_scratch(model)
+    fitting.fit(model, pad(counts), pad(np.ones(bins)), values, 2, work)
+    cost = _deviance(counts, work.expected[:bins]) + 2 * PENALTY
+    if cost >= min(bump_cost, _deviance(counts, null.expected) - 2 * PENALTY):
+        return []
+    return [
+        "a change of the background's normalisation and slope explains the spectrum as well as "
+        "a bump does; check it, or leave out --background to fit one"
+    ]
+
+
+def _goodness(counts: np.ndarray, expected: np.ndarray, parameters: int) -> Goodness:
+    """Pearson's χ², over groups of neighbouring bins that are full enough for its distribution."""
+    starts, held = [0], 0.0
+    for index, amount in enumerate(expected.tolist(), 1):
+        held += amount
+        if held >= _FEWEST_EXPECTED:
+            starts.append(index)
+            held = 0.0
+    groups = starts[:-1]  # what is left over joins the last group
+    ndf = len(groups) - parameters
+    if ndf <= 0:
+        return Goodness(chi2=0.0, ndf=0, p_value=1.0)
+    seen, due = np.add.reduceat(counts, groups), np.add.reduceat(expected, groups)
+    chi2 = float(np.sum((seen - due) ** 2 / due))
+    return Goodness(chi2=chi2, ndf=ndf, p_value=math.exp(log_chi2_tail(chi2, ndf)))
+
+
+def _cost_with_bump(counts: np.ndarray, fit: Fit, mask: slice) -> float:
+    """A bump pays for three more parameters: its place, width and height."""
+    return _cost(counts, fit, mask) + 3 * PENALTY
+
+
+def _cost(counts: np.ndarray, fit: Fit, mask: slice) -> float:
+    """The penalised deviance, where each masked bin counts for the 1 that it adds on average."""
+    kept = _outside(mask, len(counts))
+    deviance = _deviance(counts[kept], fit.expected[kept])
+    return deviance + PENALTY * fit.parameters + mask.stop - mask.start
+
+
+def _deviance(counts: np.ndarray, expected: np.ndarray) -> float:
+    filled = counts > 0
+    logs = np.log(counts[filled] / expected[filled])
+    return 2 * float(counts[filled] @ logs - (counts - expected).sum())
+
+
+def _outside(mask: slice, bins: int) -> np.ndarray:
+    kept = np.ones(bins, dtype=bool)
+    kept[mask] = False
+    return kept

@@ -1,0 +1,126 @@
+"""Everything that leads from counts to a local p-value. Data and toys share this one code."""
+
+import math
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from pvstat.bumps.family import Fit, pad
+from pvstat.bumps.fitting import Model, Scratch, choose, new_scratch
+from pvstat.bumps.poisson import background_with, surprise
+from pvstat.bumps.scan import NO_GOAL, best_window
+from pvstat.jit import njit
+
+MASKING_SURPRISE = -math.log(0.005)
+"""A window with a smaller local p-value is masked, and the background fitted again."""
+
+_MASKING_ROUNDS = 6
+
+
+class Finding(NamedTuple):
+    surprise: float
+    """−ln of the local p-value."""
+    first: int
+    width: int
+    masked: bool
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Procedure:
+    null: Fit
+    """The background of all bins. Toys are drawn from it, and every fit starts there."""
+    widths: tuple[int, int]
+
+    def find(self, counts: np.ndarray) -> Finding:
+        """The best window of one spectrum."""
+        level, first, width, masked = self._run(counts[None], 0.0, NO_GOAL)[0]
+        return Finding(float(level), int(first), int(width) or self.widths[0], bool(masked))
+
+    def reach(self, toys: np.ndarray, level: float) -> np.ndarray:
+        """Which rows of counts have a window as surprising as `level`. Ties count."""
+        goal = level * (1 - 1e-9)
+        floor = min(goal, MASKING_SURPRISE) if self.null.parameters else goal
+        return self._run(toys, floor * (1 - 1e-9), goal)[:, 0] >= goal
+
+    def _run(self, spectra: np.ndarray, floor: float, goal: float) -> np.ndarray:
+        null, findings = self.null, np.empty((len(spectra), 4))
+        work = new_scratch(null.model)
+        work.expected[: len(null.expected)] = null.expected
+        counts, kept = pad(np.ones((2, len(null.expected))))
+        _search_each(
+            np.ascontiguousarray(spectra, dtype=float),
+            null.model,
+            null.values,
+            null.parameters,
+            self.widths,
+            floor,
+            goal,
+            counts,
+            kept,
+            np.empty_like(null.values),
+            np.empty((2, len(null.expected) + 1)),
+            work,
+            findings,
+        )
+        return findings
+
+
+@njit(nogil=True, error_model="numpy")
+def _search_each(
+    spectra: np.ndarray,
+    model: Model,
+    start: np.ndarray,
+    start_k: int,
+    widths: tuple[int, int],
+    floor: float,
+    goal: float,
+    counts: np.ndarray,
+    kept: np.ndarray,
+    values: np.ndarray,
+    sums: np.ndarray,
+    work: Scratch,
+    findings: np.ndarray,
+) -> None:
+    """Fill a row of `findings` for each spectrum. Work on one stops once it reaches `goal`."""
+    bins = spectra.shape[1]
+    for row in range(len(spectra)):
+        for i in range(bins):
+            counts[i] = spectra[row, i]
+        for j in range(len(values)):
+            values[j] = start[j]
+        k, null_cost = start_k, 0.0
+        if k:
+            k, null_cost = choose(model, counts, kept, values, k, work)
+        best, first, width = best_window(counts, work.expected, bins, widths, floor, goal, sums)
+        findings[row, 1], findings[row, 2], findings[row, 3] = first, width, 0
+        for attempt in range(_MASKING_ROUNDS if k and MASKING_SURPRISE < best < goal else 0):
+            for i in range(first, first + width):
+                kept[i] = 0.0
+            k, cost = choose(model, counts, kept, values, k, work)
+            seen = due = 0.0
+            for i in range(first, first + width):
+                kept[i] = 1.0
+                seen += counts[i]
+                due += work.expected[i]
+                cost -= 2 * counts[i] * (work.log_expected[i] - model.anchor[i])
+            # The masked fit is uncertain inside the window, so the excess over it is credited
+            # only with the likelihood ratio of scaling it there against the fit to all bins.
+            ratio = null_cost - (cost - 2 * seen * math.log(seen / due))
+            found = 0.0
+            if seen > due and ratio > 0:
+                found = surprise(seen, max(due, background_with(seen, ratio)))
+            if found > best:
+                best = found
+                findings[row, 1], findings[row, 2], findings[row, 3] = first, width, 1
+            elif attempt:
+                break
+            if best >= goal:
+                break
+            to_beat = surprise(seen, due) * (1 + 1e-6)
+            _, first, width = best_window(
+                counts, work.expected, bins, widths, to_beat, NO_GOAL, sums
+            )
+            if not width:
+                break
+        findings[row, 0] = best
