@@ -114,16 +114,18 @@ def histogram_of(found: Any, name: str = "histogram") -> Histogram:
         weighted, edges = found.weighted, axis.edges(flow=True)
     else:
         weighted = "variance" in (found.view().dtype.names or ())
-        if not axis.traits.ordered or not axis.traits.continuous:
-            raise InputError(f"{name}: the axis holds labels; use a Regular or Variable axis")
-        if not weighted and found.variances() is None:
+        if not axis.traits.ordered or axis.traits.circular:
+            raise InputError(
+                f"{name}: the axis is of categories or circular; use a Regular or Variable axis"
+            )
+        if not weighted and found.variances() is None and _could_be_counts(found.values()):
             raise InputError(
                 f"{name}: this was weighted or scaled, but keeps no variances; "
                 "fill it with Weight storage"
             )
-        edges = np.r_[
-            [-np.inf] * axis.traits.underflow, axis.edges, [np.inf] * axis.traits.overflow
-        ]
+        # An Integer axis has each value on its bin's lower edge, where no mirror image is.
+        inner = axis.edges - (0 if axis.traits.continuous else 0.5)
+        edges = np.r_[[-np.inf] * axis.traits.underflow, inner, [np.inf] * axis.traits.overflow]
     values = found.values(flow=True)
     variances = found.variances(flow=True) if weighted else None
     real = edges[1:] != edges[:-1]  # an axis that already ends at infinity has nothing beyond
@@ -133,6 +135,11 @@ def histogram_of(found: Any, name: str = "histogram") -> Histogram:
         variances=None if variances is None else variances[real],
         name=name,
     )
+
+
+def _could_be_counts(values: np.ndarray) -> bool:
+    """Other contents are refused later, and only where their variances are needed."""
+    return bool(values.any() and np.array_equal(values, np.round(values)))
 
 
 def _bin_columns(table: CsvTable, column: str | None) -> tuple[str, str, str, str | None]:

@@ -1,0 +1,1 @@
+"""Mirrored histograms, their systematics, and the workspace that they become."""
