@@ -1,7 +1,7 @@
 """`pvstat.bump`: from one spectrum to its most significant excess."""
 
 import math
-from numbers import Integral
+from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
@@ -9,28 +9,61 @@ import numpy as np
 from pvstat.bumps.family import fit_family, fixed_background
 from pvstat.bumps.judging import judge
 from pvstat.bumps.procedure import Procedure
+from pvstat.bumps.read import Range, read_spectrum
 from pvstat.bumps.results import Background, BumpResult, GlobalTest, LocalTest, Window
 from pvstat.bumps.scan import count_windows
 from pvstat.bumps.spectrum import Spectrum, ThinSpectrumError
 from pvstat.bumps.toys import global_test
 from pvstat.errors import InputError
+from pvstat.events.record import DEFAULT_SQRT_S
 from pvstat.significance import significance_of
 
 MOST_BINS = 2000
 FEWEST_FILLED_BINS = 8
+_CLIFF = 5
+"""Three bins with this many events, and then nothing, show a cut and not a dwindling tail."""
 
 
 def bump(
     spectrum: Any,
     *,
+    background: Any = None,
     widths: tuple[int, int] | None = None,
-    sqrt_s: float = 13000.0,
+    sqrt_s: float = DEFAULT_SQRT_S,
+    mass_range: Range | None = None,
+    per_width: float | None = None,
+    rebin: int = 1,
     toys: int | None = None,
     seed: int = 0,
     jobs: int | None = 1,
 ) -> BumpResult:
-    scanned = spectrum
-    scanned = _fittable(scanned, sqrt_s) if scanned.background is None else scanned
+    """Find the most significant excess in a spectrum, with its local and global p-values.
+
+    Args:
+        spectrum: A CSV table of bins, a HEPData table, `file.root:name`, a `hist.Hist`, NumPy's
+            `(counts, edges)` or a `Spectrum`.
+        background: The expected events: a column or histogram of the same file, another file or
+            histogram, or an array. Without one, the dijet family of functions is fitted.
+        widths: The least and most bins in a window. By default, from 2 to half of them.
+        sqrt_s: The collision energy in GeV, at which the fitted function ends.
+        mass_range: Use only the bins within these limits. Either may be None.
+        per_width: Says that the contents are events per this many GeV.
+        rebin: Merge this many neighbouring bins first.
+        toys: How many toys to run. By default, enough to know the global p-value to 5%.
+        seed: Seeds the toys.
+        jobs: Threads for the toys, which do not change the result. None means every core.
+    """
+    if not (isinstance(sqrt_s, Real) and 0 < sqrt_s < math.inf):
+        raise InputError(f"sqrt_s is {sqrt_s}; give the collision energy in GeV")
+    if toys is not None and not (isinstance(toys, Integral) and toys >= 1):
+        raise InputError(f"toys is {toys}; ask for 1 or more, or leave it out")
+    if not (isinstance(seed, Integral) and seed >= 0):
+        raise InputError(f"seed is {seed}; give a whole number, 0 or more")
+    scanned = read_spectrum(
+        spectrum, background=background, mass_range=mass_range, per_width=per_width, rebin=rebin
+    )
+    if scanned.background is None:
+        scanned = _fittable(scanned, sqrt_s)
     return _search(scanned, _checked_widths(widths, scanned), sqrt_s, toys, seed, jobs)
 
 
@@ -89,7 +122,7 @@ def _search(
 
 
 def _fittable(spectrum: Spectrum, sqrt_s: float) -> Spectrum:
-    """The bins from the first event up to √s. An empty tail is information, so it stays."""
+    """The bins from the first event up to √s. An empty tail stays, unless a cut made it."""
     filled = spectrum.counts > 0
     if filled.sum() < FEWEST_FILLED_BINS:
         raise ThinSpectrumError(
@@ -102,7 +135,10 @@ def _fittable(spectrum: Spectrum, sqrt_s: float) -> Spectrum:
         spectrum.refuse(
             bad, f"holds events above √s = {sqrt_s:g}; give --sqrt-s, in the unit of the edges"
         )
-    return spectrum.select((np.cumsum(filled) > 0) & (spectrum.low < sqrt_s))
+    first, *_, last = np.flatnonzero(filled)
+    cut_off = spectrum.counts[last - 2 : last + 1].min() >= _CLIFF
+    stop = last + 1 if cut_off else np.searchsorted(spectrum.low, sqrt_s)
+    return spectrum.select(slice(first, stop))
 
 
 def _checked_widths(widths: tuple[int, int] | None, spectrum: Spectrum) -> tuple[int, int]:

@@ -18,7 +18,7 @@ POOR_FIT = 1e-3
 _FEWEST_EXPECTED = 10.0
 _CLAIM = -log_p_of(4.0)
 """A local surprise that must also beat the explanations that are no bump."""
-_TURN_ON_BINS = 5
+_END_BINS = 5
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -50,7 +50,7 @@ def judge(spectrum: Spectrum, null: Fit, finding: Finding) -> Verdict:
             f"(χ² = {goodness.chi2:.1f} for {goodness.ndf} degrees of freedom); {remedy}"
         )
     elif finding.surprise > _CLAIM:
-        rival = _turn_on if null.parameters else _misnormalisation
+        rival = _thin_end if null.parameters else _misnormalisation
         problems += rival(spectrum, null, _cost_with_bump(counts, sidebands, mask))
     return Verdict(
         fit=sidebands if finding.masked else null,
@@ -87,17 +87,20 @@ def _cover_shoulders(counts: np.ndarray, window: slice, fit: Fit) -> tuple[slice
         cost, mask, fit = best
 
 
-def _turn_on(spectrum: Spectrum, null: Fit, bump_cost: float) -> list[str]:
-    """Too few events in the first bins pull the fit down, and leave an excess just above."""
-    counts = spectrum.counts
-    for bins in range(1, min(_TURN_ON_BINS, len(counts) // 4) + 1):
-        start = slice(0, bins)
-        fit = null.refit(counts, _outside(start, len(counts)))
-        if counts[0] < fit.expected[0] and _cost(counts, fit, start) + bins < bump_cost:
-            return [
-                "too few events in the first bins explain the spectrum as well as a bump does; "
-                f"start above the turn-on, with --range {spectrum.low[bins]:g}:"
-            ]
+def _thin_end(spectrum: Spectrum, null: Fit, bump_cost: float) -> list[str]:
+    """A turn-on or a part-filled last bin pulls the fit down, and leaves an excess beside it."""
+    counts, bins = spectrum.counts, len(spectrum)
+    for cut in range(1, min(_END_BINS, bins // 4) + 1):
+        for end, edge, which, remaining in (
+            (slice(0, cut), 0, "first", f"{spectrum.low[cut]:g}:"),
+            (slice(bins - cut, bins), -1, "last", f":{spectrum.high[-cut - 1]:g}"),
+        ):
+            fit = null.refit(counts, _outside(end, bins))
+            if counts[edge] < fit.expected[edge] and _cost(counts, fit, end) + cut < bump_cost:
+                return [
+                    f"too few events in the {which} bins explain the spectrum as well as a bump "
+                    f"does; leave them out, with --range {remaining}"
+                ]
     return []
 
 

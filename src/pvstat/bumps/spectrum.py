@@ -68,6 +68,10 @@ class Spectrum:
         """The outer edges of a run of bins."""
         return float(self.low[bins][0]), float(self.high[bins][-1])
 
+    def gap_after(self) -> np.ndarray:
+        """Which bins are followed by a gap that is more than the rounding of their edges."""
+        return np.append(self.low[1:] - self.high[:-1] > 0.1 * (self.high - self.low)[1:], False)
+
     def select(self, bins: slice | np.ndarray) -> "Spectrum":
         return replace(
             self,

@@ -1,0 +1,96 @@
+from typing import Any
+
+import click
+
+import pvstat
+from pvstat.cli.options import emit, jobs_option, json_option, seed_option
+
+
+class _Pair(click.ParamType):
+    """Two numbers with a colon between them."""
+
+    name = "pair"
+
+    def __init__(self, kind: type, example: str, *, open_ended: bool = False) -> None:
+        self.kind, self.example, self.open_ended = kind, example, open_ended
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        try:
+            low, high = value.split(":")
+            return tuple(None if self.open_ended and not x else self.kind(x) for x in (low, high))
+        except ValueError:
+            self.fail(f"{value!r} is not of the form {self.example}", param, ctx)
+
+
+@click.command("bump")
+@click.argument("spectrum")
+@click.option(
+    "--background",
+    metavar="COLUMN",
+    help="The expected events: a column or histogram of SPECTRUM's file, or another file.  "
+    "[default: fit the dijet functions]",
+)
+@click.option(
+    "--widths",
+    type=_Pair(int, "2:10"),
+    metavar="MIN:MAX",
+    help="The bins in a window.  [default: from 2 to half of them]",
+)
+@click.option("--sqrt-s", type=float, metavar="GEV", help="The collision energy.  [default: 13000]")
+@click.option(
+    "--range",
+    "mass_range",
+    type=_Pair(float, "500:4000, 500: or :4000", open_ended=True),
+    metavar="LOW:HIGH",
+    help="Use only the bins in this range, in GeV. Either end may be left out.",
+)
+@click.option(
+    "--per-width", type=float, metavar="GEV", help="The contents are events per this many GeV."
+)
+@click.option("--rebin", type=click.IntRange(min=1), metavar="N", help="Merge every N bins.")
+@click.option(
+    "--toys",
+    type=click.IntRange(min=1),
+    metavar="N",
+    help="Run N toys.  [default: enough to know the global p-value to 5%]",
+)
+@click.option("-o", "--plot", metavar="FILE", help="Draw the result, as .pdf, .png or .svg.")
+@click.option(
+    "--workspace", metavar="FILE", help="Write the best window as HistFactory JSON (local only)."
+)
+@seed_option
+@jobs_option
+@json_option
+def command(
+    plot: str | None, workspace: str | None, jobs: int | None, as_json: bool, **options: Any
+) -> None:
+    """Find the most significant excess in a spectrum, with its global significance.
+
+    SPECTRUM is a CSV table with the columns low, high and count, a HEPData table (CSV or YAML),
+    FILE.root:NAME, or - for standard input. FILE:COLUMN picks one of several columns. A background
+    that does not describe the spectrum gets no global significance, and exit status 1.
+    """
+    import json
+
+    from pvstat.bumps.workspace import window_workspace
+    from pvstat.files import check_output, split_object, write_text
+    from pvstat.report.bump_text import describe_bump
+
+    sources = (options["spectrum"], options["background"])
+    inputs = [split_object(source)[0] for source in sources if source]
+    for output in filter(None, (plot, workspace)):
+        check_output(output, inputs)
+    if plot:
+        from pvstat.report.bump_plot import plot_bump
+        from pvstat.report.figures import figure_format, save_figure
+
+        figure_format(plot)
+    result = pvstat.bump(jobs=jobs, **{k: v for k, v in options.items() if v is not None})
+    if workspace != "-":
+        emit(result, as_json, describe_bump)
+    if plot:
+        save_figure(plot_bump(result), plot, inputs)
+    if workspace:
+        write_text(workspace, json.dumps(window_workspace(result), indent=2) + "\n", inputs)
+    if not result.valid:
+        raise SystemExit(1)

@@ -1,0 +1,85 @@
+"""A spectrum with its background, its best window and its residuals."""
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import LogFormatter, MaxNLocator
+from scipy import special
+
+from pvstat.bumps.results import BumpResult
+from pvstat.bumps.spectrum import Spectrum
+from pvstat.report.figures import BLUE, ORANGE, RED, literal, new_figure, styled
+
+
+@styled()
+def plot_bump(result: BumpResult) -> Figure:
+    """The data and background above, and each bin's significance below."""
+    spectrum, expected, window = result.spectrum, result.background.expected, result.window
+    figure, (top, bottom) = new_figure((3, 1), size=(8, 7))
+    _draw_counts(top, spectrum)
+    parameters = result.background.parameters
+    name = f"Fit, {parameters} parameters" if parameters else "Given background"
+    if result.background.masked:
+        name += ", excess masked"
+    top.plot(*_steps(spectrum, expected), color=RED, linewidth=1.5, label=name)
+    bottom.fill_between(*_steps(spectrum, _residuals(spectrum.counts, expected)), color=BLUE, lw=0)
+    bottom.axhline(0, color="black", linewidth=0.8)
+    for panel in (top, bottom):
+        shade = panel.axvspan(window.low, window.high, color=ORANGE, alpha=0.3, lw=0, zorder=0)
+        shade.set_label(f"Best window, {window.low:g}–{window.high:g}")
+    top.legend(loc="upper right", fontsize="small")
+    top.set_title(_headline(result), loc="left", fontsize="medium")
+    top.set_ylabel("Events / bin")
+    reach = max(3.0, *np.abs(bottom.get_ylim()))
+    bottom.set(ylabel="Residual [σ]", ylim=(-reach, reach))
+    bottom.yaxis.set_major_locator(MaxNLocator(4, symmetric=True, integer=True))
+    _draw_mass_axis(bottom, spectrum)
+    return figure
+
+
+def _headline(result: BumpResult) -> str:
+    if result.global_.significance is None:
+        return "The background does not describe this spectrum: no significance"
+    local, overall = result.local.significance, result.global_.significance
+    return f"Local {local:.1f}σ, global {overall:.1f}σ"
+
+
+def _draw_counts(panel: Axes, spectrum: Spectrum) -> None:
+    filled = spectrum.counts > 0
+    counts = spectrum.counts[filled]
+    # Garwood's central 68% intervals.
+    below = counts - special.gammaincinv(counts, special.ndtr(-1))
+    above = special.gammaincinv(counts + 1, special.ndtr(1)) - counts
+    centres = (spectrum.low + spectrum.high)[filled] / 2
+    size = 4 if len(spectrum) < 150 else 2
+    panel.errorbar(centres, counts, (below, above), fmt="ko", ms=size, lw=1, label="Data")
+    least, most = max(spectrum.counts.min(), 0.3), spectrum.counts.max(initial=1)
+    panel.set_yscale("log")
+    panel.set_ylim(least / 2, most * max(2, (most / least) ** 0.25))
+
+
+def _draw_mass_axis(panel: Axes, spectrum: Spectrum) -> None:
+    widths = spectrum.high - spectrum.low
+    if spectrum.low[0] > 0 and np.median(widths[-3:]) > 2 * widths[0]:
+        panel.set_xscale("log")
+        panel.xaxis.set_major_formatter(LogFormatter())
+        panel.xaxis.set_minor_formatter(LogFormatter(minor_thresholds=(2, 0.5)))
+    panel.set_xlim(spectrum.low[0], spectrum.high[-1])
+    panel.set_xlabel(literal(spectrum.axis_label))
+
+
+def _steps(spectrum: Spectrum, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The outline of a histogram, broken at its gaps."""
+    x = np.column_stack([spectrum.low, spectrum.high, spectrum.high])
+    y = np.column_stack([values, values, np.where(spectrum.gap_after(), np.nan, values)])
+    return x.ravel(), y.ravel()
+
+
+def _residuals(counts: np.ndarray, expected: np.ndarray) -> np.ndarray:
+    """Each bin's Poisson tail as a signed significance, which is 0 where the tail exceeds ½."""
+    excess = counts > expected
+    tail = np.where(excess, special.pdtrc(counts - 1, expected), special.pdtr(counts, expected))
+    z = np.maximum(-special.ndtri(tail), 0)
+    # Where the tail underflows, the root of the deviance is as good.
+    z = np.where(np.isfinite(z), z, np.sqrt(2 * np.abs(special.kl_div(counts, expected))))
+    return np.where(excess, z, -z)

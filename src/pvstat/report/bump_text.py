@@ -1,0 +1,50 @@
+"""A bump hunt's result in a few lines of text."""
+
+import math
+
+from pvstat.bumps.results import Background, BumpResult
+
+_METHODS = {"toys": "{:,} toys", "importance": "{:,} toys, importance-sampled"}
+
+
+def describe_bump(result: BumpResult) -> str:
+    window, local, overall = result.window, result.local, result.global_
+    rows = {
+        "Spectrum": f"{result.name}: {result.events:,} events in {result.bins} bins",
+        "Background": _background(result.background),
+        "Best window": f"{window.low:g}–{window.high:g}: {window.observed:,} events, "
+        f"{window.expected:,.{max(1, 2 - math.floor(math.log10(window.expected or 1)))}f} expected",
+    }
+    if overall.log10_p_value is None:
+        rows["No result"] = "; ".join(result.problems)
+    else:
+        rows["Local"] = f"{local.significance:.2f}σ, p = {_p_value(local.log10_p_value)}"
+        p_value = _p_value(overall.log10_p_value)
+        if overall.p_value_error is None:
+            rows["Global"] = f"≥ {overall.significance:.2f}σ, p ≤ {p_value} (Bonferroni's bound)"
+        else:
+            rows["Global"] = (
+                f"{overall.significance:.2f}σ, p = {p_value} ± {overall.p_value_error:.2g} "
+                f"({_METHODS[overall.method].format(result.toys)})"
+            )
+        rows["Tried"] = (
+            f"{result.windows:,} windows of {result.widths[0]} to {result.widths[1]} bins; "
+            "significances are one-sided"
+        )
+    return "\n".join(f"{key:<13}{text}" for key, text in rows.items())
+
+
+def _background(background: Background) -> str:
+    text = "given"
+    if background.parameters:
+        text = f"dijet function with {background.parameters} parameters"
+    if background.masked:
+        text += ", fitted without {:g}–{:g}".format(*background.masked)
+    goodness = background.goodness
+    if not goodness.ndf:
+        return f"{text}; too few events outside the window to test it"
+    return f"{text}; χ²/ndf = {goodness.chi2:.1f}/{goodness.ndf}, p = {goodness.p_value:.2g}"
+
+
+def _p_value(log10_p: float) -> str:
+    return f"{10**log10_p:.3g}" if log10_p > -300 else f"10^{log10_p:.0f}"
