@@ -42,8 +42,6 @@ def _describe(result: "Inspection") -> str:
         share = f"{cut.events / result.events:9.1%}" if result.events else ""
         lines.append(f"{cut.name:<{width}} {cut.events:>13,}{share}")
     lines.append("")
-    if found := [f"{count:,} {name}" for name, count in result.objects.items()]:
-        lines.append(f"Objects before the selection: {', '.join(found)}")
     if result.diagnosis:
         return "\n".join([*lines, result.diagnosis[0].upper() + result.diagnosis[1:]])
     if result.mean_leading_pt is not None:

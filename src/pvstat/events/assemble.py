@@ -90,7 +90,7 @@ def _particles(
     layout = _stacked(columns, model)
     values, offsets = _flat(layout)
     if "momenta" in group.momentum:
-        if (offsets % 4).any():
+        if (offsets % 4).any() or layout.values.shape[2:] not in ((), (4,)):
             raise InputError(
                 f"{model[0]!r} has shape {layout.values.shape}; give px, py, pz and E of each "
                 "jet, as (events, 4 × jets) or (events, jets, 4)"
@@ -108,6 +108,7 @@ def _particles(
 
     if "momenta" in group.momentum:
         raw = dict(zip(("px", "py", "pz", "energy"), values.reshape(-1, 4).T, strict=True))
+        _check_order(raw, model[0])
     else:
         raw = {term: aligned(series) for term, series in group.momentum.items()}
     labels = {name: _native(aligned(series)) for name, series in group.columns.items()}
@@ -128,6 +129,17 @@ def _particles(
             real &= np.arange(offsets[-1]) - np.repeat(offsets[:-1], particles.counts) < counts
         keep = real if keep is None else keep & real
     return particles if keep is None or keep.all() else particles.keep(keep)
+
+
+def _check_order(raw: Mapping[str, np.ndarray], name: str) -> None:
+    """Four unnamed numbers could as well be pT, η, φ and mass, or have E first."""
+    size = np.sqrt(sum(np.square(raw[axis], dtype=np.float64) for axis in ("px", "py", "pz")))
+    in_use = (size > 0) & (raw["px"] != raw["py"])
+    if np.count_nonzero(in_use & (raw["energy"] < 0.9 * size)) > np.count_nonzero(in_use) / 2:
+        raise InputError(
+            f"in {name!r}, most jets have less energy than momentum; order the four numbers of "
+            "each as px, py, pz, E"
+        )
 
 
 def _in_gev(

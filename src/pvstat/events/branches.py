@@ -84,7 +84,7 @@ def find_branches(columns: Sequence[str], request: Request) -> Branches:
 
     groups = {}
     jets = _Finder(names, layout, stated, "jets")
-    if jets.locate() or not names.first(layout["images"]):
+    if jets.locate() or jets.stated or not names.first(layout["images"]):
         groups["jets"] = jets.jets(request)
     for kind in ("muons", "electrons", "photons", "towers", "met"):
         if kind in content and (group := _find_group(names, layout, stated, kind)):
@@ -95,7 +95,7 @@ def find_branches(columns: Sequence[str], request: Request) -> Branches:
         unit=stated.get("unit", layout["unit"]),
         groups=groups,
         weight=_find_weight(names, stated) if "weight" in stated else _some(single("weight")),
-        images=single("images") if "images" in content else None,
+        images=single("images") if "images" in content or "jets" not in groups else None,
         ids={term: name for term, name in ids.items() if name},
         extras={name: names.require([name], "an extra column") for name in request.extras},
         simulation=single("simulation"),
@@ -106,11 +106,13 @@ def find_branches(columns: Sequence[str], request: Request) -> Branches:
 def _choose_layout(names: Names, stated: Mapping[str, Any]) -> Mapping[str, Any]:
     if "layout" in stated:
         return layouts()[stated["layout"]]
-    return next(
+    marked = [
         layout
         for layout in layouts().values()
         if any(all(name in names for name in marks) for marks in layout["marks"])
-    )
+    ]
+    with_jets = (each for each in marked if _Finder(names, each, stated, "jets").locate())
+    return next(with_jets, marked[0])
 
 
 def _find_weight(names: Names, stated: Mapping[str, Any]) -> Series:
@@ -123,12 +125,14 @@ def _find_weight(names: Names, stated: Mapping[str, Any]) -> Series:
 def _find_group(
     names: Names, layout: Mapping[str, Any], stated: Mapping[str, Any], kind: str
 ) -> Group | None:
-    mixed = _Finder(names, layout, stated, "leptons")
+    if stated.get(kind, {}) is None:
+        return None
     own = _Finder(names, layout, stated, kind)
-    mixed_is_stated = kind in _LEPTON_TYPES and mixed.stated
-    if own.stated or (not mixed_is_stated and own.locate()):
+    may_be_mixed = kind in _LEPTON_TYPES and stated.get("leptons", {}) is not None
+    if own.stated or (own.locate() and not (may_be_mixed and stated.get("leptons"))):
         return own.group()
-    if mixed_is_stated or (kind in _LEPTON_TYPES and mixed.locate()):
+    mixed = _Finder(names, layout, stated, "leptons") if may_be_mixed else None
+    if mixed and (mixed.stated or mixed.locate()):
         group = mixed.group()
         if types := mixed.term("type", required=bool(mixed.stated)):
             return replace(group, columns={"type": types}, lepton_type=_LEPTON_TYPES[kind])
@@ -155,6 +159,7 @@ class _Finder:
             # The user has described another collection, to which the layout's branches are foreign.
             self._terms = {**self.stated, "prefix": [""]}
         self._prefix, self._arrangement = self._terms["prefix"][0], _ARRANGEMENTS[0]
+        self._slots = 1
 
     def locate(self) -> Sequence[str] | None:
         """The terms that give the momentum. Without them, settle on the nearest miss."""
@@ -171,6 +176,7 @@ class _Finder:
     def group(self) -> Group:
         form = self.locate() or max(self._forms, key=self._found)
         momentum = {term: self.term(term, required=True) for term in form}
+        self._slots = len(momentum[form[0]])
         sizes = ("energy", "mass") if "energy" in self.stated else ("mass", "energy")
         if size := next((term for term in sizes if self.term(term)), None):
             momentum[size] = self.term(size)
@@ -187,17 +193,22 @@ class _Finder:
 
     def term(self, term: str, required: bool = False) -> Series:
         spellings = self._terms.get(term, ())
-        if required or term in self.stated:
+        if required or self.stated.get(term):
             return self._require(spellings or [term], f"the {term} of the {self._kind}")
-        return self._search(spellings)
+        return self._optional(spellings)
+
+    def _optional(self, spellings: Sequence[str]) -> Series:
+        """What a layout names is left out if only some of the numbered objects have it."""
+        series = self._search(spellings)
+        return series if len(series) == self._slots else ()
 
     def _found(self, form: Sequence[str]) -> int:
         return sum(bool(self._search(self._terms.get(term, ()))) for term in form)
 
     def _count(self) -> Series:
-        if "count" in self.stated:
+        if self.stated.get("count"):
             return (self._names.require(self.stated["count"], f"the count of {self._kind}"),)
-        if not self._prefix or self._kind == "met":
+        if not (self._prefix and self._terms.get("count")):
             return ()
         prefix = self._prefix
         trailing = [f"{prefix}_{spelling}" for spelling in self._terms["count"]]
@@ -205,9 +216,8 @@ class _Finder:
 
     def _btag(self) -> BTag | None:
         cuts = self._terms.get("btag", {})
-        name = next((name for name in cuts if self._search([name])), None)
-        if "btag" in self.stated:
-            self.term("btag")
+        search = self._search if self.stated.get("btag") and self.term("btag") else self._optional
+        name = next((name for name in cuts if search([name])), None)
         own = self.stated if "btag" in self.stated else self._terms
         over = own.get("btag_over", {})
         index = self._search(own.get("btag_index", ()))

@@ -46,8 +46,8 @@ class Inspection(Record):
     non_finite: int
     layout: str
     unit: str
-    objects: Mapping[str, int]
-    """How many of each there are, before the selection."""
+    objects: tuple[str, ...]
+    """What every input holds."""
     weights: Weights
     selection: Selection
     cut_flow: tuple[Cut, ...]
@@ -60,19 +60,16 @@ class Inspection(Record):
 class _Tally:
     flow: CutFlow = field(default_factory=CutFlow)
     sums: Mapping[str, float] = field(default_factory=dict)
-    objects: Mapping[str, int] = field(default_factory=dict)
     lightest: float = math.inf
     heaviest: float = -math.inf
     hardest_jet: float = 0.0
 
     def __add__(self, other: "_Tally") -> "_Tally":
-        sums, objects = Counter(self.sums), Counter(self.objects)
+        sums = Counter(self.sums)
         sums.update(other.sums)
-        objects.update(other.objects)
         return _Tally(
             self.flow + other.flow,
             sums,
-            objects,
             min(self.lightest, other.lightest),
             max(self.heaviest, other.heaviest),
             max(self.hardest_jet, other.hardest_jet),
@@ -94,12 +91,20 @@ def inspect(
 ) -> Inspection:
     """Report the layout, unit, objects, weights and cut flow of event files or arrays.
 
-    Every object found is read, so a file that passes here is one that the analyses can read.
+    Only what the selection needs is read. The other objects are found by their branches.
     """
     selection = Selection(
         min_jets=min_jets, min_pt=min_pt, max_eta=max_eta, extra_pt=extra_pt, overlap=overlap
     )
-    plan = open_events(events, content=CONTENT, config=config, unit=unit, sqrt_s=sqrt_s, jobs=jobs)
+    plan = open_events(
+        events,
+        content=selection.content,
+        look_for=CONTENT,
+        config=config,
+        unit=unit,
+        sqrt_s=sqrt_s,
+        jobs=jobs,
+    )
     tally = sum(plan.map(partial(_tally, selection=selection), jobs=jobs), _Tally())
     flow, sums = tally.flow, Counter(tally.sums)
     flow.warn_of_non_finite()
@@ -116,7 +121,7 @@ def inspect(
         non_finite=flow.events - flow.finite,
         layout=_distinct(summary.layout for summary in plan.summaries),
         unit=unit,
-        objects=dict(tally.objects),
+        objects=tuple(name for name in ("jets", *CONTENT) if name in plan.content),
         weights=Weights(
             sum=float(sums["weight"]),
             effective_events=sums["weight"] ** 2 / (sums["squared_weight"] or 1),
@@ -146,7 +151,6 @@ def _tally(events: Events, selection: Selection) -> _Tally:
             "squared_weight": float(np.square(weights).sum()),
             "negative": int(np.count_nonzero(weights < 0)),
         },
-        {name: len(particles.pt) for name, particles in events.collections.items()},
         float(weights.min(initial=math.inf)),
         float(weights.max(initial=-math.inf)),
         float(np.fmax.reduce(events.jets.pt, initial=0)),

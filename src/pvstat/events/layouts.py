@@ -19,6 +19,7 @@ _PARTICLE_TERMS = (
     *("prefix", "count", "momenta"),
     *("pt", "eta", "phi", "mass", "energy", "px", "py", "pz"),
 )
+_OPTIONAL_TERMS = (*_EVENT_TERMS, "count", "mass", "energy", "flavour", "helicity", "btag")
 _GROUP_TERMS = {
     "jets": (*_PARTICLE_TERMS, "flavour", "helicity", "btag", "btag_over", "btag_index"),
     "leptons": (*_PARTICLE_TERMS, "type"),
@@ -32,6 +33,7 @@ class Request:
     """What the caller wants from every input, and what the user has said about them."""
 
     content: frozenset[str]
+    look_for: frozenset[str]
     extras: tuple[str, ...]
     jet_columns: tuple[str, ...]
     jet_momenta: tuple[str, ...]
@@ -47,13 +49,15 @@ def read_stated(
     section.allow(("layout", "tree", "unit", "sqrt_s", "data", *_EVENT_TERMS, *_GROUP_TERMS))
     stated: dict[str, Any] = {}
     for key, value in section.values.items():
-        if key in _GROUP_TERMS:
+        if key in _GROUP_TERMS and key != "jets" and value is False:
+            stated[key] = None
+        elif key in _GROUP_TERMS:
             group = section.section(key).allow(_GROUP_TERMS[key])
             stated[key] = {term: _read_term(group, term) for term in group.values}
         elif key in ("layout", "unit"):
             stated[key] = section.choice(key, PER_GEV if key == "unit" else layouts())
         elif key in _EVENT_TERMS:
-            stated[key] = [] if value is False else _read_term(section, key)
+            stated[key] = _read_term(section, key)
         else:
             stated[key] = section.require(key, {"tree": str, "sqrt_s": float, "data": bool}[key])
     if stated.get("sqrt_s", 1) <= 0:
@@ -71,6 +75,8 @@ def read_stated(
 
 def _read_term(section: Section, key: str) -> list[str] | dict[str, float]:
     value = section.values[key]
+    if value is False and key in _OPTIONAL_TERMS:
+        return {} if key == "btag" else []
     if key in ("btag", "btag_over"):
         if isinstance(value, str):
             section.fail(key, f'give the branch its number, as in {key} = {{ "{value}" = 0.5 }}')

@@ -6,7 +6,8 @@ from itertools import count, takewhile
 
 from pvstat.errors import InputError, suggest
 
-_PUNCTUATION = re.compile(r"[\W_]")
+# Punctuation, and the size that ROOT appends to the name of an array, as in `jet_pt[10]`.
+_IGNORED = re.compile(r"\[\w*\]$|[\W_]")
 
 
 class Names:
@@ -53,4 +54,4 @@ class Names:
 
 
 def _key(name: str) -> str:
-    return _PUNCTUATION.sub("", name).casefold()
+    return _IGNORED.sub("", name).casefold()

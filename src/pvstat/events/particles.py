@@ -82,7 +82,9 @@ class Particles:
 
     def count(self, mask: np.ndarray) -> np.ndarray:
         """For each event, how many of its particles the flat `mask` holds true."""
-        return np.diff(offsets_from(mask)[self.offsets])
+        running = np.zeros(len(mask) + 1, dtype=np.uint32)  # differences survive an overflow
+        np.cumsum(mask, dtype=np.uint32, out=running[1:])
+        return np.diff(running.take(self.offsets)).astype(np.int64)
 
     def take(self, events: np.ndarray | slice) -> "Particles":
         """The events given by indices, a mask or a slice."""
@@ -93,7 +95,7 @@ class Particles:
 
     def keep(self, mask: np.ndarray) -> "Particles":
         """Every event, with only the particles that the flat `mask` holds true."""
-        return self.gather(offsets_from(mask)[self.offsets], np.flatnonzero(mask))
+        return self.gather(offsets_from(self.count(mask)), np.flatnonzero(mask))
 
     def gather(self, offsets: np.ndarray, index: np.ndarray) -> "Particles":
         """The particles at the flat `index`, dealt into events by new `offsets`."""

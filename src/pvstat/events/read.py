@@ -54,8 +54,10 @@ class Plan:
 
     @property
     def content(self) -> frozenset[str]:
-        """Which of the asked content every input has."""
-        return frozenset(CONTENT).intersection(*(each.branches for each in self.summaries))
+        """Which of the content that was asked or looked for every input has."""
+        return frozenset(("jets", *CONTENT)).intersection(
+            *(each.branches for each in self.summaries)
+        )
 
     def chunks(self) -> Iterator[Chunk]:
         for each in self.inputs:
@@ -92,6 +94,7 @@ def open_events(
     source: EventSource,
     *,
     content: Iterable[str] = (),
+    look_for: Iterable[str] = (),
     extras: Iterable[str] = (),
     jet_columns: Iterable[str] = (),
     jet_momenta: Iterable[str] = (),
@@ -104,19 +107,21 @@ def open_events(
     """Check every input and plan how to read it. No selection is applied.
 
     Jets and weights are always read. `content` names what else to read where a file has it, out
-    of `CONTENT`. `extras` (one number an event), `jet_columns` (one a jet) and `jet_momenta` (one
-    a jet, converted to GeV) name branches that every file must have. A batch holds at most about
-    `chunk_size` events. `jobs` cores share the opening of many files.
+    of `CONTENT`; what is in `look_for` is only listed in the summaries. `extras` (one number an
+    event), `jet_columns` (one a jet) and `jet_momenta` (one a jet, converted to GeV) name branches
+    that every file must have. A batch holds at most about `chunk_size` events. `jobs` cores share
+    the opening of many files.
     """
     request = Request(
         frozenset(_names(content)),
+        frozenset(_names(look_for)),
         _names(extras),
         _names(jet_columns),
         _names(jet_momenta),
         read_stated(config, unit, sqrt_s),
     )
-    for name in sorted(request.content - {"jets", *CONTENT}):
-        raise InputError(f"cannot read {name!r} from events; {suggest(name, CONTENT)}")
+    if unknown := sorted((request.content | request.look_for) - {"jets", *CONTENT}):
+        raise InputError(f"cannot read {unknown[0]!r} from events; {suggest(unknown[0], CONTENT)}")
     if chunk_size is not None and chunk_size < 1:
         raise InputError(f"chunk_size is {chunk_size}; ask for 1 or more events")
     items = expand(source)
@@ -131,13 +136,18 @@ def open_events(
             inputs.append(each)
             advance(1)
     _warn_of_mixed_weights([each.summary for each in inputs])
-    heavy = any(each.summary.branches.keys() & {"images", "towers"} for each in inputs)
+    heavy = any(_has_large_events(each.summary, request) for each in inputs)
     usual_size = CHUNK_EVENTS_WITH_IMAGES if heavy else CHUNK_EVENTS
     return Plan(tuple(inputs), tuple(file.path for file in files), chunk_size or usual_size)
 
 
 def _apply(function: Callable[[Events], _Result], chunk: Chunk) -> tuple[float, list[_Result]]:
     return chunk.share, [function(events) for events in chunk.read()]
+
+
+def _has_large_events(summary: InputSummary, request: Request) -> bool:
+    found = summary.branches
+    return "jets" not in found or bool({"images", "towers"} & request.content & found.keys())
 
 
 def _names(names: Iterable[str]) -> tuple[str, ...]:

@@ -106,19 +106,23 @@ def select(events: Events, selection: Selection) -> tuple[Events, CutFlow]:
     finite = _finite(events)
     with np.errstate(invalid="ignore"):
         isolated = _isolated(events, selection.overlap) if selection.overlap else None
-    central = np.abs(jets.eta) < selection.max_eta
+    central = (jets.eta < selection.max_eta) & (jets.eta > -selection.max_eta)
+    counts = candidates = jets.counts
     if isolated is not None:
         central &= isolated
-    enough = finite & (
-        (jets.counts if isolated is None else jets.count(isolated)) >= selection.min_jets
-    )
+        candidates = jets.count(isolated)
+    enough = finite & (candidates >= selection.min_jets)
     within = enough & (jets.count(central) >= selection.min_jets)
-    passed = within & (jets.count(central & (jets.pt > selection.min_pt)) >= selection.min_jets)
+    accepted = central & (jets.pt > selection.min_pt)
+    kept = jets.count(accepted)
+    passed = within & (kept >= selection.min_jets)
+    if selection.extra_pt < selection.min_pt:
+        accepted = central & (jets.pt > selection.extra_pt)
+        kept = jets.count(accepted)
 
-    accepted = central & (jets.pt > min(selection.min_pt, selection.extra_pt))
-    accepted &= np.repeat(passed, jets.counts)
+    accepted &= np.repeat(passed, counts)
     index = np.flatnonzero(passed)
-    offsets = offsets_from(jets.count(accepted)[index])
+    offsets = offsets_from(kept[index])
     taken = {"jets": ordered(jets.gather(offsets, np.flatnonzero(accepted)))}
     for name, particles in events.collections.items():
         if name != "jets":

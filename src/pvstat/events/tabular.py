@@ -23,7 +23,7 @@ class TableFile:
     format: str
     tree: str | None
     stamp: tuple[int, int]
-    """The size and time of change, so that a rewritten file is never served from the cache."""
+    """The size and time of change when the file was checked."""
 
 
 @dataclass(frozen=True)
@@ -87,26 +87,27 @@ class TableInput:
 
 def open_table_file(path: str, format: str, tree: str | None, request: Request) -> TableInput:
     table, tree = _open(path, format, tree, request.stated)
-    status = os.stat(path)
-    file = TableFile(os.path.abspath(path), format, tree, (status.st_size, status.st_mtime_ns))
+    file = TableFile(os.path.abspath(path), format, tree, _stamp(path))
     _last_opened.clear()
     _last_opened[file] = table
     return replace(plan_table(table, f"{path}:{tree}" if tree else path, request), source=file)
 
 
 def plan_table(table: Table, label: str, request: Request) -> TableInput:
-    branches = find_branches(table.names, request)
-    if "jets" not in branches.groups and not branches.images:
+    branches = _find(table, request)
+    if "jets" not in branches.groups and "images" not in request.content | request.look_for:
         raise InputError("it holds images but no jets; give a file of momenta, or use --tagger cnn")
-    groups = {kind: _trimmed(table, group) for kind, group in branches.groups.items()}
-    branches = replace(branches, groups=groups)
     weighted = any(_ever_set(table, name) for name in branches.weight[:1])
     if not weighted and table.entries:  # ATLAS data has a weight of 0
         branches = replace(branches, weight=())
+    listed = branches
+    if request.look_for:
+        wider = replace(request, content=request.content | request.look_for)
+        listed = replace(_find(table, wider), weight=branches.weight)
     simulated = _ever_set(table, branches.simulation) if branches.simulation else weighted
     sqrt_s = request.stated.get("sqrt_s")
     if not sqrt_s and branches.stored_sqrt_s and table.entries:
-        sqrt_s = float(_head(table, branches.stored_sqrt_s, 0, 1)[0])
+        sqrt_s = float(_read_first(table, branches.stored_sqrt_s, 0, 1)[0])
     summary = InputSummary(
         source=label,
         format=table.format,
@@ -114,10 +115,15 @@ def plan_table(table: Table, label: str, request: Request) -> TableInput:
         unit=branches.unit,
         sqrt_s=sqrt_s,
         entries=table.entries,
-        branches=_describe(branches),
+        branches=_describe(listed),
     )
     recipe = Recipe(summary, branches, request, request.stated.get("data", not simulated))
     return TableInput(recipe, table, table.boundaries(branches.to_read()))
+
+
+def _find(table: Table, request: Request) -> Branches:
+    branches = find_branches(table.names, request)
+    return replace(branches, groups={k: _trimmed(table, v) for k, v in branches.groups.items()})
 
 
 def _trimmed(table: Table, group: Group) -> Group:
@@ -135,12 +141,12 @@ def _trimmed(table: Table, group: Group) -> Group:
 def _ever_set(table: Table, name: str) -> bool:
     ranges = _ranges(table.boundaries([name]), table.entries, CHUNK_EVENTS)
     return table.entries > 0 and (
-        bool(_head(table, name, 0, 1).any())
-        or any(_head(table, name, start, stop).any() for start, stop in ranges)
+        bool(_read_first(table, name, 0, 1).any())
+        or any(_read_first(table, name, start, stop).any() for start, stop in ranges)
     )
 
 
-def _head(table: Table, name: str, start: int, stop: int) -> Any:
+def _read_first(table: Table, name: str, start: int, stop: int) -> Any:
     return first_values(table.read([name], start, stop)[name])
 
 
@@ -174,7 +180,14 @@ def _ranges(boundaries: Sequence[int], entries: int, size: int) -> Iterator[tupl
 _last_opened: dict[TableFile, Table] = {}
 
 
+def _stamp(path: str) -> tuple[int, int]:
+    status = os.stat(path)
+    return status.st_size, status.st_mtime_ns
+
+
 def _reopen(file: TableFile) -> Table:
+    if _stamp(file.path) != file.stamp:
+        raise InputError("it changed while it was being read; run again once it is complete")
     if (table := _last_opened.get(file)) is None:
         _last_opened.clear()
         table = _last_opened[file] = _open(file.path, file.format, file.tree, {})[0]

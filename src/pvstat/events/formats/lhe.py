@@ -5,7 +5,8 @@ import os
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import IO, Any
+from mmap import ACCESS_READ, mmap
+from typing import Any
 
 import numpy as np
 from isal import igzip
@@ -25,7 +26,7 @@ MAX_BLOCK_BYTES = 2**27
 _BYTES_PER_EVENT = 128  # low, which keeps a chunk's text to a few megabytes
 _END_OF_EVENT = b"</event>"
 _END_OF_FILE = b"</LesHouchesEvents"
-_INIT = re.compile(rb"<init(?:\s[^>]*)?>\s*(?:#.*\s*)*([-+]?\d+)\s+([-+]?\d+)\s+(\S+)\s+(\S+)\s")
+_INIT = re.compile(rb"<init(?:\s[^>]*)?>\s*(?:#.*\n\s*)*([-+]?\d+)\s+([-+]?\d+)\s+(\S+)\s+(\S+)\s")
 _NAMED_WEIGHT = rb"""<wgt\s+id\s*=\s*["'](%s)["'][^>]*>([^<]*)"""
 _IDENTITIES = {
     "jets": (1, 2, 3, 4, 5, 21),
@@ -60,13 +61,13 @@ class LheInput:
             yield from cut(size * _BYTES_PER_EVENT)
 
     def _byte_ranges(self, step: int) -> Iterator["LheChunk"]:
-        total = os.path.getsize(self.path)
         start = self.header_bytes
-        with open(self.path, "rb") as file:
-            while start < total:
-                file.seek(start + step)
-                stop = min(start + step + len(_to_end_of_event(file)), total)
-                yield LheChunk(self, start, stop, (stop - start) / total)
+        with open(self.path, "rb") as file, mmap(file.fileno(), 0, access=ACCESS_READ) as text:
+            while start < len(text):
+                end = text.find(_END_OF_EVENT, start + step, start + step + MAX_BLOCK_BYTES)
+                stop = len(text) if end < 0 else end + len(_END_OF_EVENT)
+                _check_length(stop - start - step)
+                yield LheChunk(self, start, stop, (stop - start) / len(text))
                 start = stop
 
     def _inflated_chunks(self, step: int) -> Iterator["LheChunk"]:
@@ -74,13 +75,17 @@ class LheInput:
         total, start, done = os.path.getsize(self.path), self.header_bytes, 0
         with open(self.path, "rb") as packed, igzip.open(packed) as file:
             file.read(start)
-            ending = b""
-            while text := file.read(step) + _to_end_of_event(file):
+            rest = b""
+            while block := file.read(max(step, len(rest))):
+                text = rest + block
+                end = text.rfind(_END_OF_EVENT)
+                cut = 0 if end < 0 else end + len(_END_OF_EVENT)
+                rest = text[cut:]
+                _check_length(len(rest))
                 share, done = (packed.tell() - done) / total, packed.tell()
-                yield LheChunk(self, start, start + len(text), share, text)
-                start += len(text)
-                ending = text[text.rfind(_END_OF_EVENT) + 1 :]
-            _check_ending(ending)
+                yield LheChunk(self, start, start + cut, share, text[:cut])
+                start += cut
+            _check_ending(rest)
 
 
 @dataclass(frozen=True)
@@ -134,7 +139,7 @@ def open_lhe(path: str, gzipped: bool, request: Request) -> LheInput:
                 raise InputError("no <init> block in the first 128 MiB; give a complete LHE file")
             head += more
         if not gzipped:
-            file.seek(max(os.path.getsize(path) - 2**20, 0))
+            file.seek(max(os.path.getsize(path) - 2**20, init.end()))
             _check_ending(file.read().rpartition(_END_OF_EVENT)[2])
     if named := (*request.jet_columns, *request.jet_momenta):
         raise InputError(f"LHE has no jet column {named[0]!r}; give ROOT or Parquet files")
@@ -143,7 +148,7 @@ def open_lhe(path: str, gzipped: bool, request: Request) -> LheInput:
     branches: dict[str, tuple[str, ...]] = {
         content: (source,)
         for content, source in _SOURCES.items()
-        if content in {"jets", *request.content}
+        if content in {"jets", *request.content, *request.look_for}
     }
     if weight := request.stated.get("weight", ["XWGTUP"]):
         branches["weight"] = tuple(factor.strip() for factor in weight[0].split("*"))
@@ -159,16 +164,9 @@ def open_lhe(path: str, gzipped: bool, request: Request) -> LheInput:
     return LheInput(summary, request, os.path.abspath(path), gzipped, init.end())
 
 
-def _to_end_of_event(file: IO[bytes]) -> bytes:
-    """The lines up to the next that closes an event."""
-    lines = bytearray()
-    while line := file.readline(MAX_BLOCK_BYTES):
-        lines += line
-        if line.rstrip().endswith(_END_OF_EVENT):
-            break
-        if len(lines) > MAX_BLOCK_BYTES:
-            raise InputError("an event is longer than 128 MiB; give a valid LHE file")
-    return bytes(lines)
+def _check_length(without_an_end: int) -> None:
+    if without_an_end > MAX_BLOCK_BYTES:
+        raise InputError("no </event> in 128 MiB of text; give a valid LHE file")
 
 
 def _check_ending(after_last_event: bytes) -> None:

@@ -5,6 +5,8 @@ import os
 import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import reduce
+from operator import getitem
 from typing import Any
 
 import uproot
@@ -13,6 +15,7 @@ from pvstat.errors import InputError, suggest
 from pvstat.events.formats.table import Column, Table, from_awkward
 
 _TREE_CLASSES = ("TTree", "TNtuple", "TNtupleD", "ROOT::RNTuple")
+_LORENTZ_FIELDS = {"px": ("fP", "fX"), "py": ("fP", "fY"), "pz": ("fP", "fZ"), "e": ("fE",)}
 # The trees that CMSSW and Athena write beside their events.
 _BOOKKEEPING = re.compile(
     "Runs|LuminosityBlocks|ParameterSets|Parentage|MetaData.*|POOL.*|##.*|DataHeader.*|EventTag"
@@ -24,12 +27,17 @@ class TreeTable:
 
     def __init__(self, tree: Any) -> None:
         self._branches = {}
+        self._fields: dict[str, tuple[str, ...]] = {}
         for path, branch in tree.iteritems():
             if not branch.branches:
                 # A split object's branches may or may not repeat the name of their parent.
                 parent = path.partition("/")[0]
                 name = branch.name if branch.name.startswith(parent) else path.replace("/", ".")
                 self._branches[name] = branch
+                if "TLorentzVector" in str(branch.member("fClassName", none_if_missing=True)):
+                    for part, fields in _LORENTZ_FIELDS.items():
+                        self._branches[f"{name}.{part}"] = branch
+                        self._fields[f"{name}.{part}"] = fields
         self.names: Sequence[str] = list(self._branches)
         self.entries = int(tree.num_entries)
 
@@ -41,11 +49,15 @@ class TreeTable:
         return not isinstance(self._branches[name].interpretation, uproot.AsDtype)
 
     def read(self, names: Sequence[str], start: int, stop: int) -> dict[str, Column]:
+        branches = {id(self._branches[name]): self._branches[name] for name in names}
         with _fast_zlib():
-            return {
-                name: from_awkward(self._branches[name].array(entry_start=start, entry_stop=stop))
-                for name in names
-            }
+            arrays = {k: v.array(entry_start=start, entry_stop=stop) for k, v in branches.items()}
+        return {
+            name: from_awkward(
+                reduce(getitem, self._fields.get(name, ()), arrays[id(self._branches[name])])
+            )
+            for name in names
+        }
 
 
 class RNTupleTable:
@@ -53,7 +65,8 @@ class RNTupleTable:
 
     def __init__(self, ntuple: Any) -> None:
         self._ntuple = ntuple
-        self._fields = dict(ntuple.iteritems())
+        # `keys()` would take time quadratic in the number of fields.
+        self._fields = {field.path: field for field in ntuple.all_fields if field.path}
         self.names: Sequence[str] = list(self._fields)
         self.entries = int(ntuple.num_entries)
 
