@@ -15,7 +15,7 @@ ConfigSource = PathLike | Mapping[str, Any] | None
 _Value = TypeVar("_Value")
 
 # One file can serve every command; each stage reads its own sections.
-SECTIONS = ("efficiency", "events", "hunt", "systematics", "variable")
+SECTIONS = ("efficiency", "events", "systematics", "variable")
 
 _KIND_NAMES = {
     bool: "true or false",
