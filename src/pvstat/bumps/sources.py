@@ -12,7 +12,7 @@ from pvstat.bumps.spectrum import Spectrum
 from pvstat.errors import InputError
 from pvstat.files import label, read_text, split_object
 from pvstat.histograms.csv_table import CsvTable, match_name, parse_csv
-from pvstat.histograms.read import _COUNT, _ERROR, _HIGH, _LOW, _VARIANCE, read_histogram
+from pvstat.histograms.read import COUNT, ERROR, HIGH, LOW, VARIANCE, read_histogram
 
 _HISTOGRAM_SUFFIXES = (".root", ".json")
 
@@ -58,24 +58,24 @@ class _PlainTable:
 
     def series(self, name: str | None) -> Series:
         table = self.table
-        low, high = (table.find(*_LOW), table.find(*_HIGH)) if table.has_header else ("1", "2")
+        low, high = (table.find(*LOW), table.find(*HIGH)) if table.has_header else ("1", "2")
         if low is None or high is None or len(table.names) < 3:
             raise InputError(
                 f"{table.source}: no bins among the columns {', '.join(table.names[:10])}; "
                 "head them low, high, count"
             )
-        spreads = [key for key in table.names if key.casefold() in (*_VARIANCE, *_ERROR)]
+        spreads = [key for key in table.names if key.casefold() in (*VARIANCE, *ERROR)]
         others = [key for key in table.names if key not in (low, high, *spreads)]
         if name is not None:
             column = match_name(name, table.names, table.source)
         elif not table.has_header:
             column = "3"
         else:
-            named = [key for key in others if key.casefold() in _COUNT]
+            named = [key for key in others if key.casefold() in COUNT]
             column = named[0] if len(named) == 1 else others[pick(others, None, table.source)]
         variances = None
         if spreads and (name is None or len(others) == 1):
-            variances = table.column(spreads[0]) ** (2 if spreads[0].casefold() in _ERROR else 1)
+            variances = table.column(spreads[0]) ** (2 if spreads[0].casefold() in ERROR else 1)
         return Series(
             low=table.column(low) * gev_per_unit(low),
             high=table.column(high) * gev_per_unit(high if gev_per_unit(low) == 1 else low),

@@ -14,11 +14,11 @@ from pvstat.histograms.failures import reading
 from pvstat.histograms.record import Histogram
 from pvstat.histograms.root import open_root
 
-_LOW = ("low", "lo", "lower", "left", "min", "xlow", "xlo", "xmin", "lowedge", "binlow")
-_HIGH = ("high", "hi", "upper", "right", "max", "xhigh", "xhi", "xmax", "highedge", "binhigh")
-_COUNT = ("count", "counts", "observed", "events", "data", "content", "yield", "value", "sumw", "n")
-_VARIANCE = ("variance", "variances", "var", "sumw2")
-_ERROR = ("error", "errors", "err", "uncertainty", "sigma")
+LOW = ("low", "lo", "lower", "left", "min", "xlow", "xlo", "xmin", "lowedge", "binlow")
+HIGH = ("high", "hi", "upper", "right", "max", "xhigh", "xhi", "xmax", "highedge", "binhigh")
+COUNT = ("count", "counts", "observed", "events", "data", "content", "yield", "value", "sumw", "n")
+VARIANCE = ("variance", "variances", "var", "sumw2")
+ERROR = ("error", "errors", "err", "uncertainty", "sigma")
 
 
 def read_histogram(source: Any) -> Histogram:
@@ -61,7 +61,7 @@ def holds_bins(table: CsvTable) -> bool:
     """Whether each row is a bin, as against an event."""
     if not table.has_header:
         return len(table.names) == 3
-    return bool(table.find(*_LOW) or table.find(*_HIGH))
+    return bool(table.find(*LOW) or table.find(*HIGH))
 
 
 def histogram_in(table: CsvTable, column: str | None = None) -> Histogram:
@@ -81,7 +81,7 @@ def histogram_in(table: CsvTable, column: str | None = None) -> Histogram:
         )
     variances = None
     if spread is not None:
-        variances = table.column(spread)[order] ** (1 if spread == table.find(*_VARIANCE) else 2)
+        variances = table.column(spread)[order] ** (1 if spread == table.find(*VARIANCE) else 2)
     return Histogram(
         edges=np.append(lows, highs[-1]),
         values=table.column(count)[order],
@@ -145,19 +145,19 @@ def _could_be_counts(values: np.ndarray) -> bool:
 def _bin_columns(table: CsvTable, column: str | None) -> tuple[str, str, str, str | None]:
     if not table.has_header and len(table.names) == 3:
         return "1", "2", column or "3", None
-    low, high = table.find(*_LOW), table.find(*_HIGH)
+    low, high = table.find(*LOW), table.find(*HIGH)
     if low is None or high is None:
         missing = "low" if low is None else "high"
         raise InputError(
             f"{table.source}: no column {missing!r} among {', '.join(table.names[:10])}; "
             "head the columns low, high, count"
         )
-    spread = table.find(*_VARIANCE) or table.find(*_ERROR)
+    spread = table.find(*VARIANCE) or table.find(*ERROR)
     others = [name for name in table.names if name not in (low, high, spread)]
     if column is not None:
-        named_counts = column.casefold() in _COUNT or len(others) == 1
+        named_counts = column.casefold() in COUNT or len(others) == 1
         return low, high, column, spread if named_counts else None
-    count = others[0] if len(others) == 1 else table.find(*_COUNT)
+    count = others[0] if len(others) == 1 else table.find(*COUNT)
     if count is None or count not in others:
         raise InputError(
             f"{table.source}: no column 'count'; name the one to use, as {table.source}:COLUMN; "

@@ -62,12 +62,17 @@ class StyledFigure(Figure):
 
 
 def new_figure(
-    heights: Sequence[float] = (1,), *, size: tuple[float, float] = (8, 6)
+    heights: Sequence[float] = (1,), *, columns: int = 1, size: tuple[float, float] = (8, 6)
 ) -> tuple[Figure, list[Axes]]:
-    """A figure with panels of these relative heights, one above the other on one x axis."""
+    """A figure with panels of these relative heights, one above the other on one x axis.
+
+    Several `columns` of panels come one column after another.
+    """
     figure = StyledFigure(figsize=size, layout="constrained")
-    panels = figure.subplots(len(heights), sharex=True, squeeze=False, height_ratios=heights)
-    return figure, list(panels[:, 0])
+    panels = figure.subplots(
+        len(heights), columns, sharex="col", squeeze=False, height_ratios=heights
+    )
+    return figure, list(panels.T.flat)
 
 
 def literal(text: str) -> str:

@@ -1,0 +1,126 @@
+"""`pvstat.table`: one row for each workspace."""
+
+import os
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from pvstat.errors import InputError, suggest
+from pvstat.files import PathLike, check_output, write_text
+from pvstat.inference.fit import fit
+from pvstat.inference.results import FitResult
+from pvstat.inference.workspace import Workspace, WorkspaceSource
+from pvstat.progress import track
+from pvstat.records import Record, python_only
+from pvstat.report.sources import input_files
+from pvstat.report.table_formats import FORMATS, as_grid
+from pvstat.tasks import map_tasks
+
+# Starting a worker costs about as much as this many fits.
+_FITS_A_TASK = 250
+_FORMAT_OF_SUFFIX = {".tex": "latex", ".csv": "csv"}
+
+_Source = WorkspaceSource | FitResult
+
+
+@dataclass(frozen=True, kw_only=True)
+class Row(Record):
+    name: str
+    fit: FitResult
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"name": self.name, **self.fit.to_dict()}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Table(Record):
+    """The fits in full precision. `text`, which `str` gives too, is the rounded table."""
+
+    valid: bool
+    rows: tuple[Row, ...]
+    text: str = python_only()
+
+    def __str__(self) -> str:
+        return self.text
+
+    def _repr_html_(self) -> str:
+        return as_grid([(row.name, row.fit) for row in self.rows]).html()
+
+
+def table(
+    workspaces: _Source | Iterable[_Source] | Mapping[str, _Source],
+    output: PathLike | None = None,
+    *,
+    format: str | None = None,
+    toys: int | None = None,
+    seed: int = 0,
+    jobs: int | None = None,
+) -> Table:
+    """Fit each workspace, and set its headline test out as a row with PDG rounding.
+
+    Args:
+        workspaces: files, workspaces in memory or results of `fit`; a dict of them names the rows.
+        output: where to write the table, if anywhere.
+        format: "latex", "markdown" or "csv"; by default as `output` ends, or else Markdown.
+        toys, seed, jobs: as for `fit`.
+    """
+    format = format or _FORMAT_OF_SUFFIX.get(Path(output or "").suffix.lower(), "markdown")
+    if format not in FORMATS:
+        raise InputError(f"no format {format!r}; {suggest(format, FORMATS)}")
+    names, sources = _named(workspaces)
+    inputs = input_files(sources)
+    if output is not None:
+        check_output(output, inputs)
+    batches = [sources[i : i + _FITS_A_TASK] for i in range(0, len(sources), _FITS_A_TASK)]
+    task = partial(_fit_batch, toys=toys, seed=seed, jobs=jobs if len(batches) == 1 else 1)
+    fits: list[FitResult] = []
+    with track("Fitting", len(sources)) as advance:
+        for batch in map_tasks(task, batches, jobs=jobs):
+            fits += batch
+            advance(len(batch))
+    named = list(zip(names, fits, strict=True))
+    text = FORMATS[format](named)
+    if output is not None:
+        write_text(output, text, inputs)
+    rows = tuple(Row(name=name, fit=result) for name, result in named)
+    return Table(valid=all(result.valid for result in fits), rows=rows, text=text)
+
+
+def _fit_batch(
+    sources: list[_Source], toys: int | None, seed: int, jobs: int | None
+) -> list[FitResult]:
+    return [
+        source if isinstance(source, FitResult) else fit(source, toys=toys, seed=seed, jobs=jobs)
+        for source in sources
+    ]
+
+
+def _named(workspaces: Any) -> tuple[list[str], list[_Source]]:
+    if isinstance(workspaces, Mapping) and "channels" not in workspaces:
+        names, sources = list(map(str, workspaces)), list(workspaces.values())
+    else:
+        several = isinstance(workspaces, Iterable) and not isinstance(workspaces, str | Mapping)
+        sources = list(workspaces) if several else [workspaces]
+        names = _shortest_names([_path_of(item, n) for n, item in enumerate(sources, 1)])
+    if not sources:
+        raise InputError("there are no workspaces; give at least one")
+    return names, sources
+
+
+def _path_of(source: _Source, number: int) -> Path:
+    if isinstance(source, Workspace) and source.source != "workspace":
+        return Path(source.source)
+    return Path(source if isinstance(source, str | os.PathLike) else f"workspace {number}")
+
+
+def _shortest_names(paths: list[Path]) -> list[str]:
+    """The files' own names or, where those repeat, their folders' or the whole paths."""
+    for names in (
+        [path.name.removesuffix(".json") for path in paths],
+        [path.parent.name for path in paths],
+    ):
+        if all(names) and len(set(names)) == len(set(paths)):
+            return names
+    return [str(path) for path in paths]

@@ -1,0 +1,147 @@
+"""Fit results as rows of LaTeX, Markdown, CSV or HTML."""
+
+import csv
+import io
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from pvstat.inference.results import FitResult, Test
+from pvstat.report import rounding
+from pvstat.report.escaping import latex_text, markdown_text, spreadsheet_text
+from pvstat.report.page import Grid
+from pvstat.report.rounding import Rounded
+
+NamedFits = Sequence[tuple[str, FitResult]]
+_Cell = str | Rounded
+
+
+class _Column(NamedTuple):
+    plain: str
+    latex: str
+    is_text: bool = False
+
+
+_COLUMNS = {
+    "name": _Column("Workspace", "Workspace", is_text=True),
+    "events": _Column("Events", "Events"),
+    "asymmetry": _Column("Asymmetry [%]", r"Asymmetry [\%]"),
+    "poi": _Column("Best fit", "Best fit"),
+    "test": _Column("Test", "Test", is_text=True),
+    "q": _Column("q", "$q$"),
+    "ndf": _Column("ndf", "ndf"),
+    "p": _Column("p", "$p$"),
+    "z": _Column("Z [σ]", r"$Z$ [$\sigma$]"),
+}
+_CSV_COLUMNS = (
+    *("workspace", "valid", "events", "pairs", "headline", "sidedness", "method", "q", "ndf"),
+    *("p_value", "significance", "free_significance", "directed_significance"),
+    *("asymmetry", "asymmetry_error", "poi", "poi_hat", "poi_error"),
+)
+
+
+def sidedness(test: Test) -> str:
+    return "two-sided" if test.two_sided else "one-sided"
+
+
+def as_latex(fits: NamedFits) -> str:
+    columns, rows = _grid(fits)
+
+    def line(cells: Sequence[str]) -> str:
+        return "  " + " & ".join(cells) + r" \\"
+
+    body = ([c.latex() if isinstance(c, Rounded) else latex_text(c) for c in row] for row in rows)
+    alignment = "".join("l" if column.is_text else "r" for column in columns)
+    lines = [
+        r"% Needs \usepackage{booktabs}.",
+        rf"\begin{{tabular}}{{{alignment}}}",
+        r"  \toprule",
+        line([column.latex for column in columns]),
+        r"  \midrule",
+        *map(line, body),
+        r"  \bottomrule",
+        r"\end{tabular}",
+    ]
+    return "\n".join(lines) + "\n"
+
+
+def as_markdown(fits: NamedFits) -> str:
+    columns, rows = _grid(fits)
+    texts = [[column.plain for column in columns]]
+    texts += [[markdown_text(str(cell)) for cell in row] for row in rows]
+    widths = [max(3, *map(len, cells)) for cells in zip(*texts, strict=True)]
+    sized = list(zip(columns, widths, strict=True))
+    texts.insert(1, ["-" * (width - 1) + ("-" if c.is_text else ":") for c, width in sized])
+    pads = [f"{'<' if column.is_text else '>'}{width}" for column, width in sized]
+    return "".join(f"| {' | '.join(map(format, row, pads))} |\n" for row in texts)
+
+
+def as_grid(fits: NamedFits) -> Grid:
+    """For an HTML page."""
+    columns, rows = _grid(fits)
+    return Grid([column.plain for column in columns], rows)
+
+
+def as_csv(fits: NamedFits) -> str:
+    text = io.StringIO()
+    writer = csv.DictWriter(text, _CSV_COLUMNS, lineterminator="\n")
+    writer.writeheader()
+    writer.writerows(_csv_row(name, fit) for name, fit in fits)
+    return text.getvalue()
+
+
+FORMATS: dict[str, Callable[[NamedFits], str]] = {
+    "markdown": as_markdown,
+    "latex": as_latex,
+    "csv": as_csv,
+}
+
+
+def _grid(fits: NamedFits) -> tuple[list[_Column], list[list[_Cell]]]:
+    """The columns that some row fills, and the rows."""
+    rows = [_cells(name, fit) for name, fit in fits]
+    keys = [key for key in _COLUMNS if any(key in row for row in rows)]
+    return [_COLUMNS[key] for key in keys], [[row.get(key, "–") for key in keys] for row in rows]
+
+
+def _cells(name: str, fit: FitResult) -> dict[str, _Cell]:
+    cells: dict[str, _Cell] = {"name": name, "events": f"{fit.events:,.0f}"}
+    test = fit.headline_test
+    if test is None:
+        return cells | {"test": "invalid fit"}
+    if fit.directed and fit.events:
+        percent = (100 * fit.directed.asymmetry, 100 * fit.directed.asymmetry_error)
+        cells["asymmetry"] = rounding.with_error(*percent)
+    if fit.discovery:
+        cells["poi"] = rounding.with_error(fit.discovery.poi_hat, fit.discovery.poi_error)
+    return cells | {
+        "test": f"{fit.headline}, {sidedness(test)}",
+        "q": rounding.statistic(test.q),
+        "ndf": str(test.ndf),
+        "p": rounding.p_value(test.log10_p_value),
+        "z": rounding.statistic(test.significance),
+    }
+
+
+def _csv_row(name: str, fit: FitResult) -> dict[str, object]:
+    row: dict[str, object] = {
+        "workspace": spreadsheet_text(name),
+        "valid": str(fit.valid).lower(),
+        "events": f"{fit.events:.0f}",
+        "pairs": fit.pairs,
+        "headline": fit.headline,
+    }
+    if test := fit.headline_test:
+        row |= {"sidedness": sidedness(test), "method": test.method, "ndf": test.ndf}
+        row["q"] = rounding.statistic(test.q).value
+        row["p_value"] = rounding.p_value(test.log10_p_value).parsable()[0]
+        row["significance"] = rounding.statistic(test.significance).value
+    if fit.free and fit.directed:
+        row["free_significance"] = rounding.statistic(fit.free.significance).value
+        row["directed_significance"] = rounding.statistic(fit.directed.significance).value
+        asymmetry = rounding.with_error(fit.directed.asymmetry, fit.directed.asymmetry_error)
+        row["asymmetry"], row["asymmetry_error"] = asymmetry.parsable()
+    if fit.discovery:
+        row["poi"] = spreadsheet_text(fit.discovery.poi)
+        best = rounding.with_error(fit.discovery.poi_hat, fit.discovery.poi_error)
+        row["poi_hat"], row["poi_error"] = best.parsable()
+    return row
