@@ -8,7 +8,7 @@ import click
 _Command = TypeVar("_Command", bound=Callable[..., Any])
 
 
-def _together(*options: Callable[[Any], Any]) -> Callable[[_Command], _Command]:
+def together(*options: Callable[[Any], Any]) -> Callable[[_Command], _Command]:
     def decorate(command: _Command) -> _Command:
         for option in reversed(options):
             command = option(command)
@@ -25,7 +25,7 @@ def _cut(name: str, metavar: str, default: float, text: str) -> Callable[[Any], 
 
 events_argument = click.argument("events", nargs=-1, required=True)
 
-reading_options = _together(
+reading_options = together(
     click.option(
         "--unit",
         metavar="GeV|MeV|TeV",
@@ -39,7 +39,7 @@ reading_options = _together(
     ),
 )
 
-selection_options = _together(
+selection_options = together(
     _cut("--min-jets", "N", 3, "Jets that an event must have."),
     _cut("--min-pt", "GEV", 220.0, "pT that those jets must exceed."),
     _cut("--max-eta", "X", 2.8, "|η| that every jet must be within."),

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from itertools import product
 from typing import Any
 
+from pvstat.errors import InputError, suggest
 from pvstat.events.layouts import Request, layouts
 from pvstat.events.names import Names
 
@@ -175,6 +176,11 @@ class _Finder:
 
     def group(self) -> Group:
         form = self.locate() or max(self._forms, key=self._found)
+        if not self.stated and not self._found(form):
+            raise InputError(
+                f"no {self._kind} under a known name, such as 'jet_pt'; describe them under "
+                f"[events.{self._kind}] in --config; {suggest('', self._names.momenta())}"
+            )
         momentum = {term: self.term(term, required=True) for term in form}
         self._slots = len(momentum[form[0]])
         sizes = ("energy", "mass") if "energy" in self.stated else ("mass", "energy")
@@ -185,7 +191,7 @@ class _Finder:
     def jets(self, request: Request) -> Group:
         group = self.group()
         labels = {t: self.term(t) for t in ("flavour", "helicity") if t in request.content}
-        columns = {name: series for name, series in labels.items() if series}
+        columns: dict[str, Series] = {name: series for name, series in labels.items() if series}
         for name in (*request.jet_columns, *request.jet_momenta):
             columns[name] = self._names.series(name) or self._require([name], "a jet column")
         btag = self._btag() if "btag" in request.content else None

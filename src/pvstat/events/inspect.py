@@ -1,6 +1,7 @@
 """`inspect`: what pvstat sees in event files, and what the selection does to them."""
 
 import math
+import os
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
@@ -17,6 +18,8 @@ from pvstat.records import Record
 
 # Below this pT in GeV nothing is a jet, so the unit must be wrong.
 _SOFTEST_JET = 10.0
+# Less than this is read before workers would have started.
+_BYTES_WORTH_WORKERS = 200_000_000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -105,6 +108,8 @@ def inspect(
         sqrt_s=sqrt_s,
         jobs=jobs,
     )
+    if jobs is None and sum(map(os.path.getsize, plan.paths)) < _BYTES_WORTH_WORKERS:
+        jobs = 1
     tally = sum(plan.map(partial(_tally, selection=selection), jobs=jobs), _Tally())
     flow, sums = tally.flow, Counter(tally.sums)
     flow.warn_of_non_finite()

@@ -44,6 +44,11 @@ class Names:
     def missing(self, name: str, purpose: str, remedy: str = "") -> InputError:
         return InputError(f"no branch {name!r} for {purpose}; {remedy}{suggest(name, self.all)}")
 
+    def momenta(self) -> Sequence[str]:
+        """The branches that may hold a momentum, those of jets first; or else every branch."""
+        likely = [name for name in self.all if re.search("pt|px", _key(name))]
+        return sorted(likely, key=lambda name: "j" not in _key(name)) or self.all
+
     def series(self, pattern: str) -> tuple[str, ...]:
         """The branch of that name, or with `{n}` in it, those numbered from 0 or from 1."""
         if "{n}" not in pattern:

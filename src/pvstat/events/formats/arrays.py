@@ -102,7 +102,7 @@ def _usual_length(arrays: Mapping[str, Any]) -> int:
 
 def _column(array: Any) -> Column:
     if isinstance(array, np.ma.MaskedArray):
-        return Column(array.astype(np.float64).filled(np.nan))
+        return Column(np.ma.filled(array.astype(np.float64), np.nan))
     if isinstance(array, np.ndarray) and array.dtype != object:
         return Column(array)
     import awkward as ak

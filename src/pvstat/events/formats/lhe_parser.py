@@ -1,5 +1,7 @@
 """The text of Les Houches events (hep-ph/0609017), turned into numbers."""
 
+from typing import Any
+
 import numpy as np
 
 from pvstat.jit import njit
@@ -64,7 +66,7 @@ def _find(text: np.ndarray, start: int, tag: np.ndarray) -> int:
 
 
 @njit()
-def _spells(text: np.ndarray, at: int, word: np.ndarray) -> bool:
+def _spells(text: np.ndarray, at: int | np.int64, word: np.ndarray) -> bool:
     matched = 0
     while matched < min(len(word), len(text) - at):
         if text[at + matched] | _LOWER_CASE != word[matched]:
@@ -74,7 +76,7 @@ def _spells(text: np.ndarray, at: int, word: np.ndarray) -> bool:
 
 
 @njit()
-def _read_line(text: np.ndarray, start: int, numbers: np.ndarray) -> tuple[int, bool]:
+def _read_line(text: np.ndarray, start: int, numbers: np.ndarray) -> tuple[Any, bool]:
     """Fill `numbers` from the next line that is neither blank nor a comment."""
     if start >= len(text):
         return start, False

@@ -34,7 +34,7 @@ class TreeTable:
                 parent = path.partition("/")[0]
                 name = branch.name if branch.name.startswith(parent) else path.replace("/", ".")
                 self._branches[name] = branch
-                if "TLorentzVector" in str(branch.member("fClassName", none_if_missing=True)):
+                if _holds_lorentz_vectors(branch):
                     for part, fields in _LORENTZ_FIELDS.items():
                         self._branches[f"{name}.{part}"] = branch
                         self._fields[f"{name}.{part}"] = fields
@@ -118,6 +118,13 @@ class _Handle(io.FileIO):
 
     def __del__(self) -> None:
         self.close()
+
+
+def _holds_lorentz_vectors(branch: Any) -> bool:
+    # Asking for `typename` would work out the interpretation of every branch, which is slow.
+    if not branch.has_member("fClassName"):
+        return False
+    return "TLorentzVector" in getattr(branch.streamer, "typename", branch.member("fClassName"))
 
 
 def _as_table(tree: Any) -> Table:

@@ -1,0 +1,86 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from events.event_samples import LOOSE, assert_same, awkward_rows, events_of, particles_of
+from hypothesis import given
+
+from pvstat.errors import InputError, PvstatWarning
+from pvstat.events.record import Events
+from pvstat.events.selection import CutFlow, Selection, select
+
+
+def jets(*pts, eta=0.5):
+    return [(pt, eta, 0.7 * rank, 0) for rank, pt in enumerate(pts)]
+
+
+def test_cuts_are_strict_and_further_jets_count_above_30():
+    rows = [
+        jets(31, 221, 30, 400, 300) + jets(900, eta=-2.8),
+        jets(220, 300, 400),
+        jets(300, 300, 300, eta=2.8),
+        jets(300, 300),
+    ]
+    chosen, flow = select(events_of(rows), Selection())
+    assert chosen.jets.pt.tolist() == [400, 300, 221, 31]
+    assert flow == CutFlow(events=4, finite=4, enough_jets=3, within_eta=2, selected=1)
+
+
+def test_a_threshold_below_30_keeps_the_jets_that_pass_it():
+    chosen, _ = select(events_of([jets(25, 24, 23, 19)]), Selection(min_pt=20))
+    assert chosen.jets.pt.tolist() == [25, 24, 23]
+
+
+def test_labels_follow_their_jets_and_extras_their_events():
+    events = events_of([jets(10), jets(40, 90, 60)], extras={"theta": np.array([1.0, 2.0])})
+    labelled = replace(events.jets, columns={"flavour": np.array([1, 2, 3, 4])})
+    chosen, _ = select(replace(events, jets=labelled), LOOSE)
+    assert chosen.jets.padded("flavour", 4).tolist() == [[3, 4, 2, 0]]
+    assert chosen.extras["theta"].tolist() == [2.0]
+
+
+def test_overlap_removal_wraps_around_in_azimuth():
+    muons = particles_of([[(40, 0, -3.1, 0)], []])
+    events = events_of([[(90, 0.1, 3.1, 0), (50, 0.5, 3.1, 0)], [(70, 0, -3.1, 0)]], muons=muons)
+    assert select(events, replace(LOOSE, overlap=0.4))[0].jets.pt.tolist() == [50, 70]
+    with pytest.raises(InputError, match="--overlap needs muons or electrons"):
+        select(replace(events, muons=None), replace(LOOSE, overlap=0.4))
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+def test_non_finite_events_are_counted_and_left_out():
+    rows = [jets(50), jets(50, np.nan), jets(np.inf), [(50, 0, np.inf, 0)], jets(50)]
+    events = replace(events_of(rows), weights=np.array([1, 1, 1, 1, np.nan]))
+    chosen, flow = select(events, LOOSE)
+    assert len(chosen) == 1
+    with pytest.warns(PvstatWarning, match="left out 8 of 10 events"):
+        (flow + flow).warn_of_non_finite()
+
+
+@pytest.mark.parametrize(
+    ("row", "remedy"),
+    [(jets(300), "--min-jets"), (jets(9, 9, 9, eta=4), "--max-eta"), (jets(9, 9, 9), "--min-pt")],
+)
+def test_an_empty_selection_names_its_cut(row, remedy):
+    assert remedy in select(events_of([row]), Selection())[1].explain_empty(Selection())
+
+
+@pytest.mark.parametrize("bad", [{"min_jets": -1}, {"min_jets": 2.5}, {"min_pt": float("nan")}])
+def test_impossible_cuts_are_refused(bad):
+    with pytest.raises(InputError, match="--min-"):
+        Selection(**bad)
+
+
+@given(awkward_rows)
+def test_taking_and_concatenating_round_trip(rows):
+    events = events_of(rows)
+    parts = [events.take(slice(0, 2)), events.take(np.arange(len(rows)) >= 2)]
+    assert_same(Events.concatenate(parts).jets, events.jets)
+    assert_same(events.take(np.arange(len(rows))[::-1]).jets, particles_of(rows[::-1]))
+
+
+def test_concatenation_fills_in_what_only_some_parts_have():
+    rich = events_of([jets(50)], muons=particles_of([jets(20)]), met=np.array([7.0]))
+    joined = Events.concatenate([events_of([jets(40), []]), rich])
+    assert joined.muons.counts.tolist() == [0, 0, 1]
+    assert joined.met.tolist() == [0, 0, 7]
