@@ -119,7 +119,8 @@ class _RecordInput:
                 if name not in held:
                     raise InputError(f"{_IN_MEMORY}: no column {name!r}; {suggest(name, held)}")
         arrays = (name for name in ("met", "images", "ids") if getattr(events, name) is not None)
-        content = (*events.collections, *events.jets.columns, *arrays, "weight")
+        weight = ("weight",) if (events.weights != 1).any() else ()
+        content = (*events.collections, *events.jets.columns, *arrays, *weight)
         summary = InputSummary(
             source=_IN_MEMORY,
             format="arrays",
