@@ -44,9 +44,12 @@ def read_text(path: PathLike) -> str:
 
 
 def check_output(path: PathLike, inputs: Iterable[PathLike] = ()) -> None:
-    """Refuse an output file that is a folder or one of the inputs. Call it before long work."""
+    """Refuse an output file that cannot be written, or is an input. Call it before long work."""
     if os.path.isdir(path):
         raise InputError(f"{label(path)}: this is a folder; give the name of a file to write")
+    nearest = next(item for item in (Path(path), *Path(path).absolute().parents) if item.exists())
+    if not os.access(nearest, os.W_OK) or not (nearest.is_dir() or nearest == Path(path)):
+        raise InputError(f"{label(path)}: cannot write to {nearest}; choose another output")
     if os.path.exists(path) and any(
         os.path.exists(source) and os.path.samefile(source, path) for source in inputs
     ):

@@ -8,8 +8,8 @@ import numpy as np
 
 from pvstat.inference.null import NullDistribution
 from pvstat.inference.problem import Problem
+from pvstat.inference.refit import Statistic
 from pvstat.inference.toys import (
-    Statistic,
     Tail,
     count_outcomes,
     exact_tails,

@@ -4,7 +4,7 @@ import numpy as np
 
 from pvstat.inference import likelihood
 from pvstat.inference.arrays import Scratch, Terms
-from pvstat.inference.tiers import kernel
+from pvstat.inference.tiers import entry_point, kernel
 
 
 @kernel
@@ -193,7 +193,7 @@ def fill_hessian(terms: Terms, work: Scratch, x: np.ndarray, aux: np.ndarray, ex
         _add_gamma_bend(terms, work, x, sample)
 
 
-@kernel
+@entry_point
 def differentiate(
     terms: Terms, work: Scratch, x: np.ndarray, counts: np.ndarray, aux: np.ndarray, exact: bool
 ) -> float:

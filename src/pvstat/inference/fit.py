@@ -8,11 +8,12 @@ import numpy as np
 
 from pvstat import layout
 from pvstat.errors import InputError
-from pvstat.inference.calibration import calibrate
+from pvstat.inference.calibration import asymptotic_significance, calibrate
 from pvstat.inference.minimise import Covariance, covariance, expected_counts
 from pvstat.inference.null import null_distribution
 from pvstat.inference.patches import Patch
 from pvstat.inference.problem import Problem
+from pvstat.inference.refit import Statistic
 from pvstat.inference.results import (
     ChannelYields,
     DirectedTest,
@@ -21,8 +22,7 @@ from pvstat.inference.results import (
     Pull,
     Test,
 )
-from pvstat.inference.solution import Solution, solve_observed
-from pvstat.inference.toys import Statistic
+from pvstat.inference.solution import Solution, solve_as_pyhf, solve_observed
 from pvstat.inference.workspace import WorkspaceSource, read_workspace
 
 MAX_TOYS = 10**9
@@ -64,12 +64,13 @@ def fit(
     if problems := solution.problems:
         return FitResult(valid=False, significance=None, problems=problems, **summary)
     errors = best_covariance(solution).errors()
-    tests = _tests(solution, float(errors[problem.poi]), toys, seed, jobs)
+    bounded = solve_as_pyhf(solution)
+    tests = _tests(solution, bounded, float(errors[problem.poi]), toys, seed, jobs)
     return FitResult(
         valid=True,
         significance=tests[headline].significance,
         pulls=pulls_of(solution, errors),
-        at_bounds=_at_bounds(solution),
+        at_bounds=_at_bounds(bounded),
         yields=_yields(solution),
         **summary,
         **tests,
@@ -91,10 +92,15 @@ def best_covariance(solution: Solution) -> Covariance:
 
 
 def _tests(
-    solution: Solution, error: float, toys: int | None, seed: int, jobs: int | None
+    solution: Solution,
+    bounded: Solution,
+    error: float,
+    toys: int | None,
+    seed: int,
+    jobs: int | None,
 ) -> dict[str, Any]:
     problem = solution.problem
-    statistics = [Statistic(solution.poi_q, is_free=False)]
+    statistics = [Statistic(min(solution.poi_q, bounded.poi_q), is_free=False)]
     if problem.pairs:
         statistics.append(Statistic(solution.free_q, is_free=True))
     fields = calibrate(null_distribution(problem, solution.null.x), statistics, toys, seed, jobs)
@@ -102,6 +108,10 @@ def _tests(
     error = error if error < 1e5 else np.inf  # no curvature but the ridge that keeps it invertible
     if not problem.pairs:
         name = problem.model.names[problem.poi]
+        if bounded is not solution:
+            significance = asymptotic_significance(problem, Statistic(bounded.poi_q, False))
+            fields[0] |= {"q": bounded.poi_q, "q_unbounded": solution.poi_q}
+            fields[0] |= {"asymptotic_significance": significance}
         return {"discovery": DiscoveryTest(poi=name, poi_hat=value, poi_error=error, **fields[0])}
     directed = DirectedTest(
         mu=value,

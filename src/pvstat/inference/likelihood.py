@@ -8,7 +8,7 @@ import math
 import numpy as np
 
 from pvstat.inference.arrays import Scratch, Terms
-from pvstat.inference.tiers import kernel
+from pvstat.inference.tiers import entry_point, kernel
 
 NEARLY_ZERO = 1e-60
 """Stands in for a factor of 0, so that dividing a product by the factor leaves the others."""
@@ -65,7 +65,7 @@ def _sample_scale(terms: Terms, work: Scratch, x: np.ndarray, sample: int) -> fl
     return scale
 
 
-@kernel
+@entry_point
 def predict(terms: Terms, work: Scratch, x: np.ndarray) -> None:
     """Fill `scale` and `yields` for each cell, and `expected` for each bin."""
     work.expected[:] = 0.0
@@ -154,7 +154,7 @@ def objective(
     return total if total < math.inf else math.inf  # not a number counts as impossible
 
 
-@kernel
+@entry_point
 def saturate(terms: Terms, x: np.ndarray, aux: np.ndarray, values: np.ndarray) -> None:
     """The value, for each point, of a model that matches every bin: only constraints remain."""
     for point in range(len(values)):

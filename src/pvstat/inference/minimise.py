@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,7 +15,8 @@ TIGHT = 1e-10
 """The distance to the minimum, in ln L, at which a careful fit stops."""
 
 _CONVERGED = 1e-5
-_RESTARTS = 8
+_FIRST_RESTARTS, _MOST_RESTARTS = 6, 64
+"""The rest are tried only if the first do not all end in the same place."""
 _RESTART_OPERATIONS = 5e7
 
 
@@ -27,6 +29,16 @@ class Minimum:
     """The gradient vanishes here, and no direction curves downwards."""
 
 
+class Minima(NamedTuple):
+    """One fit a row."""
+
+    points: np.ndarray
+    values: np.ndarray
+    """Extrapolated to the minimum."""
+    distances: np.ndarray
+    """How far, in ln L, that extrapolation went. It is infinite for a failed fit."""
+
+
 def minimise_many(
     model: Model,
     bounds: np.ndarray,
@@ -35,9 +47,9 @@ def minimise_many(
     tolerance: float = TIGHT,
     *,
     confirm: bool = False,
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The points, values and validity of one fit for each row of `starts` or of `data`."""
-    fits = max(len(np.atleast_2d(array)) for array in (starts, *data))
+) -> Minima:
+    """One fit for each row of `starts` or of `data`."""
+    fits = max(len(array) if array.ndim > 1 else 1 for array in (starts, *data))
     points, counts, aux = (_rows(array, fits) for array in (starts, *data))
     points = np.minimum(np.maximum(points, bounds[0]), bounds[1])
     values, distances = outcomes = np.empty((2, fits))
@@ -48,36 +60,53 @@ def minimise_many(
             model.terms, work, points, counts, aux, bounds, tolerance, confirm, outcomes
         )
     valid = distances < max(tolerance, _CONVERGED) + 1e-13 * values
-    return points, values - np.where(valid, distances, 0.0), valid
+    return Minima(
+        points, values - np.where(valid, distances, 0), np.where(valid, distances, np.inf)
+    )
 
 
 def minimise(
     model: Model, hypothesis: Hypothesis, data: Data, also_from: Sequence[np.ndarray] = ()
 ) -> Minimum:
-    """The lowest minimum reached from several starts: lopsided systematics can make more than one."""
+    """The lowest minimum found from several starts, since lopsided systematics can make many."""
     alphas = model.alphas[hypothesis.floating[model.alphas]]
-    restarts = int(min(_RESTARTS, _RESTART_OPERATIONS / model.operations)) if len(alphas) else 0
-    starts = np.array([*[hypothesis.start] * (restarts + 1), *also_from])
-    starts[1 : restarts + 1, alphas] += _offsets(len(alphas))[:restarts]
-    points, values, valid = minimise_many(model, hypothesis.bounds, starts, data, confirm=True)
+    affordable = int(_RESTART_OPERATIONS / model.operations) if len(alphas) else 0
+    scattered = np.repeat(hypothesis.start[None], min(affordable, _MOST_RESTARTS), axis=0)
+    scattered[:, alphas] += _offsets(len(alphas))[: len(scattered)]
+    starts = np.array([hypothesis.start, *also_from, *scattered[:_FIRST_RESTARTS]])
+    found = minimise_many(model, hypothesis.bounds, starts, data, confirm=True)
+    reached = found.values[np.isfinite(found.values)]
+    if len(scattered) > _FIRST_RESTARTS and not (len(reached) and np.ptp(reached) < 1e-4):
+        starts = np.vstack([found.points, scattered[_FIRST_RESTARTS:]])
+        found = minimise_many(model, hypothesis.bounds, starts, data, confirm=True)
+    return _lowest(found)
+
+
+def minimise_from(model: Model, hypothesis: Hypothesis, data: Data, starts: np.ndarray) -> Minimum:
+    return _lowest(minimise_many(model, hypothesis.bounds, starts, data, confirm=True))
+
+
+def _lowest(found: Minima) -> Minimum:
+    failed = np.isinf(found.distances)
     # A later start, or an unfinished fit, has to be clearly lower to win.
-    best = np.argmin(values + 1e-8 * np.arange(len(values)) + 1e-4 * ~valid)
-    return Minimum(points[best], float(values[best]), bool(valid[best]))
+    best = np.argmin(found.values + 1e-8 * np.arange(len(failed)) + 1e-4 * failed)
+    return Minimum(found.points[best], float(found.values[best]), not failed[best])
 
 
 @cache
 def _offsets(size: int) -> np.ndarray:
-    half = 1.5 * np.random.default_rng(0).standard_normal((_RESTARTS // 2, size))
-    return np.stack([half, -half], axis=1).reshape(_RESTARTS, size)
+    half = 1.5 * np.random.default_rng(0).standard_normal((_MOST_RESTARTS // 2, size))
+    return np.stack([half, -half], axis=1).reshape(_MOST_RESTARTS, size)
 
 
-def saturate(model: Model, bounds: np.ndarray, aux: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The points and values of fits that match every bin, whatever their parameters."""
+def saturate(model: Model, bounds: np.ndarray, aux: np.ndarray) -> Minima:
+    """Fits that match every bin, whatever their parameters."""
     aux = _rows(aux, len(np.atleast_2d(aux)))
-    points, values = np.clip(model.preferred(aux), *bounds), np.empty(len(aux))
+    points = np.minimum(np.maximum(model.preferred(aux), bounds[0]), bounds[1])
+    values = np.empty(len(aux))
     tiers.expect_work(5 * aux.size)
     likelihood.saturate(model.terms, points, aux, values)
-    return points, values
+    return Minima(points, values, np.zeros(len(aux)))
 
 
 def predict(model: Model, x: np.ndarray) -> Scratch:
@@ -171,5 +200,5 @@ def _positive_inverse(upper: np.ndarray) -> np.ndarray:
 def _rows(array: np.ndarray, count: int) -> np.ndarray:
     """A writeable, contiguous array of `count` rows: any other would be compiled for anew."""
     if array.ndim == 1 or len(array) != count:
-        return np.tile(array, (count, 1))
+        return np.repeat(array.reshape(1, -1), count, axis=0)
     return np.require(array, float, "CW")

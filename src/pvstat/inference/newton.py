@@ -6,7 +6,7 @@ import numpy as np
 
 from pvstat.inference import derivatives, likelihood
 from pvstat.inference.arrays import Scratch, Terms
-from pvstat.inference.tiers import kernel
+from pvstat.inference.tiers import entry_point, kernel
 
 _MAX_STEPS = 3000
 
@@ -19,13 +19,14 @@ def _parameter_of(terms: Terms, neighbour: int, column: int) -> int:
 
 
 @kernel
-def _solve(terms: Terms, work: Scratch) -> float:
+def _solve(terms: Terms, work: Scratch, damping: float) -> float:
     """Fill `step`, consuming `hessian`. Return the predicted gain, or −1 if it is indefinite."""
     hessian, step, columns = work.hessian, work.step, work.hessian.shape[1]
     for index in range(len(step)):
         step[index] = -work.gradient[index]
-        diagonal = hessian[index, derivatives.column_of(terms, index)]
-        work.pivot_floor[index] = 1e-13 * abs(diagonal) + 1e-12
+        own = derivatives.column_of(terms, index)
+        work.pivot_floor[index] = 1e-13 * abs(hessian[index, own]) + 1e-12
+        hessian[index, own] += damping * (terms.precision[index] + terms.tau[index])
     gain = 0.0
     for index in range(len(step)):
         if work.frozen[index]:
@@ -115,6 +116,7 @@ def _minimise(
 ) -> tuple[float, float]:
     value = likelihood.objective(terms, work, x, counts, aux)
     exact, gain, stalls = len(x) < 0, math.inf, 0  # a literal False would compile everything twice
+    damping = 0.0
     for _ in range(_MAX_STEPS + len(x) if value < math.inf else 0):
         derivatives.fill_gradient(terms, work, x, aux)
         for index in range(len(x)):
@@ -123,7 +125,7 @@ def _minimise(
         previous, gain, curved = gain, -1.0, exact
         while True:
             derivatives.fill_hessian(terms, work, x, aux, curved)
-            predicted = _solve(terms, work)
+            predicted = _solve(terms, work, damping)
             if predicted < 0.0 and curved:
                 curved = not curved
                 continue
@@ -133,6 +135,12 @@ def _minimise(
         if not gain >= 0.0:
             return value, math.inf
         if gain < tolerance + 1e-14 * value or stalls > 2:
+            if damping:
+                damping = 0.0
+                continue
+            if not confirm:  # a later, tighter fit starts better for this last step
+                for index in range(len(x)):
+                    x[index] += work.step[index]
             if curved or not confirm:
                 return value, gain
             if exact:
@@ -143,11 +151,16 @@ def _minimise(
         exact = exact or gain > 0.1 * previous
         lower = _search_line(terms, work, x, counts, aux, bounds, value)
         stalls = 0 if lower < value else stalls + 1
+        # Where a step falls well short of its promise, trust the next less far (Levenberg).
+        if value - lower < 0.1 * gain:
+            damping = max(4.0 * damping, 1.0)
+        elif value - lower > 0.6 * gain:
+            damping = damping / 4.0 if damping > 0.1 else 0.0
         value = lower
     return value, math.inf
 
 
-@kernel
+@entry_point
 def minimise_each(
     terms: Terms,
     work: Scratch,

@@ -109,19 +109,31 @@ class NullDistribution:
         return np.vstack(slopes) / np.sqrt(self.variance)[:, None]
 
     @cached_property
+    def _linearised(self) -> tuple[np.ndarray, np.ndarray]:
+        model, floating = self.problem.model, self.problem.null.floating
+        if self.problem.pairs:  # the pairs' own yields follow their totals, which do not vary
+            floating &= model.constrained | (np.arange(len(floating)) >= model.terms.locals)
+        response = self.response(np.flatnonzero(floating))
+        basis, sizes, axes = np.linalg.svd(response, full_matrices=False)
+        kept = sizes > 1e-6
+        moves = np.zeros((kept.sum(), len(floating)))
+        moves[:, floating] = axes[kept] / sizes[kept, None]
+        return basis[:, kept], moves
+
+    @property
     def absorbed(self) -> np.ndarray:
         """An orthonormal basis of the fluctuations that nuisance parameters can absorb."""
-        problem = self.problem
-        floating = problem.null.floating.copy()
-        if problem.pairs:  # the pairs' own yields are settled by the totals, which do not vary
-            floating[: problem.model.terms.locals] &= problem.model.constrained[
-                : problem.model.terms.locals
-            ]
-        response = self.response(np.flatnonzero(floating))
-        if not response.size:
-            return response
-        basis, sizes, _ = np.linalg.svd(response, full_matrices=False)
-        return basis[:, sizes > 1e-6]
+        return self._linearised[0]
+
+    def guess_fits(self, draws: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """To first order: each draw's null fit, and how its best fit differs from that."""
+        basis, moves = self._linearised
+        deviations = (draws - self.mean) / np.sqrt(self.variance)
+        strength = deviations @ self.signal / max(self.signal @ self.signal, 1e-12)
+        strength = np.clip(strength, *self.problem.best.bounds[:, self.problem.poi])
+        along = -(self.signal_response @ basis) @ moves
+        along[self.problem.poi] = 1.0
+        return self.truth + deviations @ basis @ moves, np.outer(strength, along)
 
     @cached_property
     def signal_response(self) -> np.ndarray:

@@ -101,6 +101,18 @@ def _relative_uncertainty(samples: list[tuple[np.ndarray, Modifier]]) -> np.ndar
     return np.divide(error, total, out=np.zeros_like(total), where=total > 0)
 
 
+def with_pyhf_bounds(defaults: dict[str, Parameter]) -> dict[str, Parameter]:
+    """The defaults, with the bounds that pyhf and ROOT impose where a file states none."""
+    return {
+        name: replace(
+            parameter,
+            lower=np.maximum(parameter.lower, -5.0),
+            upper=np.full_like(parameter.upper, 5.0 if parameter.kind == ALPHA else 10.0),
+        )
+        for name, parameter in defaults.items()
+    }
+
+
 def configure(defaults: dict[str, Parameter], measurement: Measurement) -> dict[str, Parameter]:
     """The parameters as a measurement sets them. Like pyhf, this ignores names that are unused."""
     parameters = dict(defaults)

@@ -11,7 +11,7 @@ from pvstat.inference.document import Channel, Document, Measurement
 from pvstat.inference.minimise import predict, row_jacobian, scale_pairs
 from pvstat.inference.mirrored import Mirrored, Settings
 from pvstat.inference.model import Hypothesis, Model, build_model
-from pvstat.inference.parameters import PER_BIN, Parameter
+from pvstat.inference.parameters import PER_BIN, Parameter, configure, with_pyhf_bounds
 
 
 @dataclass(frozen=True)
@@ -31,6 +31,8 @@ class Problem:
     free_ndf: int = 0
     extra_ndf: int = 0
     asymmetry_per_mu: float = 0.0
+    in_pyhf: Hypothesis | None = None
+    """An ordinary workspace's `best`, within pyhf's default bounds."""
 
     @property
     def pair_totals(self) -> np.ndarray:
@@ -38,8 +40,9 @@ class Problem:
 
 
 def ordinary_problem(
-    document: Document, measurement: Measurement, parameters: Mapping[str, Parameter]
+    document: Document, measurement: Measurement, defaults: dict[str, Parameter]
 ) -> Problem:
+    parameters = configure(defaults, measurement)
     poi, place = measurement.poi, measurement.place
     scalars = [name for name, item in parameters.items() if item.kind not in PER_BIN]
     if poi not in scalars:
@@ -59,7 +62,8 @@ def ordinary_problem(
     best, position = model.hypothesis(parameters), int(model.positions[poi][0])
     null = best.fixing(position, 0.0)
     _check_possible(model, null, channels)
-    return Problem(model, channels, position, best, null)
+    in_pyhf = model.hypothesis(configure(with_pyhf_bounds(defaults), measurement))
+    return Problem(model, channels, position, best, null, in_pyhf=in_pyhf)
 
 
 def mirrored_problem(

@@ -45,6 +45,12 @@ class DiscoveryTest(Test):
     poi: str
     poi_hat: float
     poi_error: float
+    q_unbounded: float | None = optional()
+    """Present where a pull passes the bounds that pyhf assumes if a file states none, such as ±5.
+
+    `q` and `asymptotic_significance` are then pyhf's, for comparison with published values, and
+    the p-value and `significance` come from the smaller of the two statistics.
+    """
 
 
 @dataclass(frozen=True, kw_only=True)

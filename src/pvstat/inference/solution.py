@@ -1,12 +1,12 @@
 """Fit each of a problem's hypotheses to one data set."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from pvstat import layout
-from pvstat.inference.minimise import Minimum, minimise, minimise_many, predict, saturate
+from pvstat.inference.minimise import Minimum, minimise, minimise_from, predict, saturate
 from pvstat.inference.model import Data, Hypothesis
 from pvstat.inference.parameters import Parameter
 from pvstat.inference.problem import Problem, mirrored_problem
@@ -57,7 +57,7 @@ def solve(problem: Problem, data: Data) -> Solution:
     if problem.free:
         free = minimise(model, problem.free, data, [null.x])
     elif problem.pairs:
-        points, values = saturate(model, problem.null.bounds, data.aux)
+        points, values, _ = saturate(model, problem.null.bounds, data.aux)
         free = Minimum(points[0], float(values[0]), True)
     return Solution(problem, null, best, free)
 
@@ -66,12 +66,8 @@ def _improved(
     problem: Problem, hypothesis: Hypothesis, data: Data, known: Minimum, start: np.ndarray
 ) -> Minimum:
     """One hypothesis may have found a better valley than the other: try it there too."""
-    points, values, valid = minimise_many(
-        problem.model, hypothesis.bounds, start, data, confirm=True
-    )
-    if values[0] < known.value - _SAME_VALUE and valid[0]:
-        return Minimum(points[0], float(values[0]), True)
-    return known
+    found = minimise_from(problem.model, hypothesis, data, start)
+    return found if found.valid and found.value < known.value - _SAME_VALUE else known
 
 
 def solve_observed(workspace: Workspace) -> Solution:
@@ -82,6 +78,20 @@ def solve_observed(workspace: Workspace) -> Solution:
         )
         return solve(problem, problem.model.observed)
     return solution
+
+
+def solve_as_pyhf(solution: Solution) -> Solution:
+    """The same fits within pyhf's default bounds, if those would make any difference."""
+    problem, bounded = solution.problem, solution.problem.in_pyhf
+    if bounded is None:
+        return solution
+    points = np.array([solution.null.x, solution.best.x])
+    points[0, problem.poi] = points[1, problem.poi]  # 0 is tested whatever the bounds
+    if np.array_equal(points, np.clip(points, *bounded.bounds)):
+        return solution
+    problem = replace(problem, best=bounded, null=bounded.fixing(problem.poi, 0.0))
+    found = solve(problem, problem.model.observed)
+    return solution if found.problems else found
 
 
 def _yields_within_bounds(workspace: Workspace, solution: Solution) -> bool:
@@ -97,8 +107,9 @@ def _yields_within_bounds(workspace: Workspace, solution: Solution) -> bool:
     ) -> bool:
         start = np.concatenate([directed[name].start for name in names])
         lower, upper = np.hstack([settings[name].bounds() for name in names])
-        reached = (lower * found <= wanted * start) & (wanted * start <= upper * found)
-        return bool(np.all(reached | ((wanted == 0) & (found == 0))))
+        slack = 1e-6  # events; an empty side cannot quite be reached from a bound of 10⁻¹⁰
+        above = lower * found <= wanted * start + slack
+        return bool(np.all(above & ~(wanted * start > upper * found + slack)))
 
     names = workspace.mirrored.names
     sides = [*names(layout.PLUS_YIELD), *names(layout.MINUS_YIELD)]

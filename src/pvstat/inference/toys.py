@@ -7,26 +7,14 @@ from functools import partial
 
 import numpy as np
 
-from pvstat.inference.minimise import TIGHT, minimise_many, saturate
-from pvstat.inference.model import Data
 from pvstat.inference.null import NullDistribution
 from pvstat.inference.proposals import Proposal, Shifted, Widened
+from pvstat.inference.refit import Statistic, refit
 from pvstat.inference.results import Method
 from pvstat.progress import track
 from pvstat.tasks import map_tasks
 
-_LOOSE, _CLOSE_CALL = 5e-3, 0.25
-"""A toy is fitted to within the first in ln L, then tightly if its q is within the second of ours."""
-
 _PILOT_TOYS = 100
-
-
-@dataclass(frozen=True)
-class Statistic:
-    """One test's observed q."""
-
-    q: float
-    is_free: bool
 
 
 @dataclass(frozen=True)
@@ -38,38 +26,6 @@ class Tail:
     relative_error: float | None = None
 
 
-def _exceeds(
-    null: NullDistribution, statistics: Sequence[Statistic], draws: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """For each statistic and draw: whether its q is as large, and whether its fit failed."""
-    data = null.data(draws)
-    observed = np.array([[statistic.q] for statistic in statistics])
-    q = _refit(null, statistics, data, _LOOSE)
-    close = ~(abs(q - observed) > _CLOSE_CALL).all(axis=0)
-    if close.any():
-        q[:, close] = _refit(null, statistics, Data(*(part[close] for part in data)), TIGHT)
-    return ~(q < observed * (1 - 1e-9) - 1e-7), np.isnan(q)  # ties and failures exceed
-
-
-def _refit(
-    null: NullDistribution, statistics: Sequence[Statistic], data: Data, tolerance: float
-) -> np.ndarray:
-    problem, model = null.problem, null.problem.model
-    points, values, valid = minimise_many(model, problem.null.bounds, null.truth, data, tolerance)
-    q = np.empty((len(statistics), len(values)))
-    for index, statistic in enumerate(statistics):
-        hypothesis = problem.free if statistic.is_free else problem.best
-        if hypothesis is None:
-            lower, fine = saturate(model, problem.null.bounds, data.aux)[1], valid
-        else:
-            if not problem.pairs:  # a deficit is no discovery
-                hypothesis = hypothesis.limiting(problem.poi, 0, hypothesis.bounds[1, problem.poi])
-            _, lower, fine = minimise_many(model, hypothesis.bounds, points, data, tolerance)
-        with np.errstate(invalid="ignore"):
-            q[index] = np.where(valid & fine, 2 * (values - lower), np.nan)
-    return q
-
-
 def _run_batch(
     null: NullDistribution,
     statistics: Sequence[Statistic],
@@ -79,7 +35,7 @@ def _run_batch(
     """For each statistic: toys that exceed, toys that fail, ln Σw and ln Σw² of the first."""
     toys, rng = batch
     draws, log_weights = proposal.draw(rng, toys) if proposal else (null.draw(rng, toys), None)
-    exceeds, failed = _exceeds(null, statistics, draws)
+    exceeds, failed = refit(null, statistics, draws)
     sums = np.zeros((len(statistics), 4))
     sums[:, 0], sums[:, 1] = exceeds.sum(axis=1), failed.sum(axis=1)
     if log_weights is not None:
@@ -131,7 +87,7 @@ def importance_tail(
     rng: np.random.Generator,
     jobs: int | None,
 ) -> Tail | None:
-    """Run each round of toys until p is known to 5%. None if too few toys reach the tail."""
+    """Run each round of toys until p is known to 5%, or Z to 0.005σ. None if too few toys reach the tail."""
     proposal = _tuned_proposal(null, statistic, rng)
     toys, exceeding, failed, log_sum, log_squares = 0, 0.0, 0.0, -math.inf, -math.inf
     for more in rounds:
@@ -141,7 +97,7 @@ def importance_tail(
         if exceeding < 10 or log_sum == -math.inf:
             return None
         error = math.sqrt(max(math.exp(log_squares - 2 * log_sum) - 1 / toys, 0.0))
-        if error < 0.05:
+        if error < max(0.05, 0.005 * math.sqrt(max(-2 * log_sum, 0.0))):
             break
     return Tail(min(float(log_sum) - math.log(toys), 0.0), "importance", toys, int(failed), error)
 
@@ -154,7 +110,7 @@ def _tuned_proposal(
         low, high, step = 0.0, math.inf, 0.5
         for _ in range(20):
             draws, _ = make(strength).draw(rng, _PILOT_TOYS)
-            fraction = _exceeds(null, [statistic], draws)[0].mean()
+            fraction = refit(null, [statistic], draws)[0].mean()
             if 0.25 <= fraction <= 0.7 or high - low < 0.1:
                 break
             if fraction < 0.25:
@@ -196,5 +152,5 @@ def exact_tails(null: NullDistribution, statistics: Sequence[Statistic]) -> list
     log_norm = np.logaddexp.reduce(log_mass)
     return [
         Tail(min(float(np.logaddexp.reduce(log_mass[row]) - log_norm), 0.0), "exact")
-        for row in _exceeds(null, statistics, draws.T)[0]
+        for row in refit(null, statistics, draws.T)[0]
     ]

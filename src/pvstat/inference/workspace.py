@@ -85,16 +85,13 @@ def read_workspace(
         document.place.fail(
             f"no measurement is named {chosen!r}; {suggest(chosen, document.measurements)}"
         )
-    defaults = declare(list(document.channels.values()))
     mirrored = recognise(document) if measurement in (None, *MEASUREMENTS) else None
-    settings = {
-        key: configure(defaults, document.measurements[key])
-        for key in (MEASUREMENTS if mirrored else (chosen,))
-    }
-    if mirrored:
-        check_nested(document, mirrored, settings)
-        profiled = is_binomial(mirrored, settings)
-        problem = mirrored_problem(document, mirrored, settings, profiled=profiled)
-    else:
-        problem = ordinary_problem(document, document.measurements[chosen], settings[chosen])
+    defaults = declare(list(document.channels.values()))
+    if mirrored is None:
+        problem = ordinary_problem(document, document.measurements[chosen], defaults)
+        return Workspace(name, spec, document, None, {}, problem)
+    settings = {key: configure(defaults, document.measurements[key]) for key in MEASUREMENTS}
+    check_nested(document, mirrored, settings)
+    profiled = is_binomial(mirrored, settings)
+    problem = mirrored_problem(document, mirrored, settings, profiled=profiled)
     return Workspace(name, spec, document, mirrored, settings, problem)

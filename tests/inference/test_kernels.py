@@ -1,0 +1,77 @@
+import numpy as np
+import pyhf
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from workspace_makers import ALL_KINDS, modifier, random_workspace
+
+import pvstat
+from pvstat.inference import derivatives
+from pvstat.inference.minimise import _differentiate, covariance, minimise, predict
+
+
+def make_problem(seed, profiled):
+    rng = np.random.default_rng(seed)
+    spec = random_workspace(rng, 3, 50, 5, 0.1, kinds=ALL_KINDS, lopsided=1)
+    # One name as both a rate and a shape, as real workspaces have.
+    both = modifier("histosys_1", "normsys", {"lo": 0.8, "hi": 1.1})
+    spec["channels"][0]["samples"][0]["modifiers"].append(both)
+    if not profiled:
+        spec["channels"][1]["samples"].append({"name": "other", "data": [1, 2, 3], "modifiers": []})
+    problem = pvstat.load(spec).problem
+    x = problem.best.start + rng.normal(0, 0.05, len(problem.best.start))
+    x[problem.model.alphas] = rng.normal(0, 1.2, len(problem.model.alphas))
+    x[problem.poi] = rng.choice([0.0, 1.0])
+    return spec, problem, x
+
+
+def dense_hessian(terms, stored):
+    size, width = terms.locals, terms.width
+    upper = np.zeros((len(stored), len(stored)))
+    upper[:, size:] = stored[:, width:]
+    for index in range(size):
+        first = index - index % width
+        upper[index, first : first + width] = stored[index, :width]
+    return np.triu(upper) + np.triu(upper, 1).T
+
+
+@settings(max_examples=10)
+@given(st.integers(0, 1000))
+def test_yields_are_pyhfs(seed):
+    spec, problem, x = make_problem(seed, profiled=False)
+    model = pyhf.Workspace(spec).model()
+    theirs = np.array(model.config.suggested_init(), dtype=float)
+    for name, position in problem.model.positions.items():
+        theirs[model.config.par_slice(name)] = x[position]
+    minus, plus = model.expected_actualdata(theirs).reshape(2, -1)
+    assert predict(problem.model, x).expected == pytest.approx([*plus, *minus], rel=1e-12)
+
+
+@settings(max_examples=20)
+@given(st.integers(0, 1000), st.booleans())
+def test_derivatives_match_finite_differences(seed, profiled):
+    _, problem, x = make_problem(seed, profiled)
+    terms, data = problem.model.terms, problem.model.observed
+    work = _differentiate(terms, x, data, True)
+    hessian, gradient = dense_hessian(terms, work.hessian), work.gradient.copy()
+    for index, step in enumerate(1e-6 * np.eye(len(x))):
+        up, down = (
+            derivatives.differentiate(terms, work, x + way, *data, False) for way in (step, -step)
+        )
+        assert gradient[index] == pytest.approx((up - down) / 2e-6, rel=1e-5, abs=1e-6)
+        up, down = (_differentiate(terms, x + way, data, False).gradient for way in (step, -step))
+        assert hessian[index] == pytest.approx((up - down) / 2e-6, rel=1e-5, abs=1e-5)
+
+
+@pytest.mark.parametrize("profiled", [True, False])
+def test_the_arrowhead_inverse_is_the_dense_one(profiled):
+    problem = make_problem(1, profiled)[1]
+    model, floating = problem.model, problem.best.floating
+    x = minimise(model, problem.best, model.observed).x
+    hessian = dense_hessian(
+        model.terms, _differentiate(model.terms, x, model.observed, True).hessian
+    )
+    expected = np.sqrt(np.diag(np.linalg.inv(hessian[floating][:, floating])))
+    errors = covariance(model, x, floating, model.observed).errors()
+    assert errors[floating] == pytest.approx(expected, rel=1e-8)
+    assert not errors[~floating].any()

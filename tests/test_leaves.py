@@ -1,0 +1,98 @@
+import itertools
+import json
+import os
+import subprocess
+import sys
+from dataclasses import dataclass
+
+import numba
+import numpy as np
+import pytest
+
+import pvstat
+from pvstat import extras, files
+from pvstat.config import read_config
+from pvstat.jit import njit
+from pvstat.records import Record, optional, python_only
+from pvstat.tasks import map_tasks
+
+
+def test_a_failed_write_leaves_the_old_file_and_no_scratch(tmp_path):
+    target = tmp_path / "result.json"
+    target.write_text("old")
+
+    def interrupted():
+        with files.atomic_path(target) as scratch:
+            scratch.write_text("half")
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        interrupted()
+    assert (target.read_text(), os.listdir(tmp_path)) == ("old", ["result.json"])
+
+
+def test_an_input_is_never_overwritten_even_through_a_link(tmp_path):
+    (tmp_path / "in.csv").write_text("data")
+    (tmp_path / "link").symlink_to(tmp_path / "in.csv")
+    with pytest.raises(pvstat.InputError, match="also an input"):
+        files.write_text(tmp_path / "link", "new", [tmp_path / "in.csv"])
+
+
+def test_a_record_is_strict_json_and_escaped_html():
+    @dataclass(frozen=True, kw_only=True)
+    class Example(Record):
+        global_: float
+        name: str
+        absent: int | None = optional()
+        large: np.ndarray = python_only()
+
+    record = Example(global_=np.float64("inf"), name="<b>", large=np.ones(3))
+    assert json.loads(record.to_json()) == {"global": None, "name": "<b>"}
+    assert "&lt;b&gt;" in record._repr_html_()
+
+
+def test_a_misspelt_config_section_names_the_nearest(tmp_path):
+    (tmp_path / "a.toml").write_text("[systematic.rate]")
+    with pytest.raises(pvstat.InputError, match=r"a\.toml: systematic: .*'systematics'"):
+        read_config(tmp_path / "a.toml")
+
+
+@pytest.mark.parametrize("threads", [True, False])
+def test_endless_tasks_come_back_in_order(threads):
+    results = map_tasks(abs, itertools.count(0, -1), jobs=2, threads=threads)
+    assert list(itertools.islice(results, 20)) == list(range(20))
+
+
+def test_a_missing_extra_gives_its_install_command(monkeypatch):
+    monkeypatch.setitem(sys.modules, "torch", None)
+    with pytest.raises(pvstat.MissingExtraError, match=r'pip install "\.\[taggers\]"'):
+        extras.require("torch")
+
+
+def test_kernels_compile_with_nowhere_to_cache(monkeypatch):
+    def refuse(self):
+        raise PermissionError
+
+    def double(x):
+        return 2 * x
+
+    monkeypatch.setattr(numba.core.caching._CacheLocator, "ensure_cache_path", refuse)
+    with pytest.raises(RuntimeError, match="no locator"):
+        numba.njit(cache=True)(double)
+    assert njit()(double)(21) == 42
+
+
+def test_help_loads_nothing_heavy():
+    script = (
+        "import sys; from pvstat.cli.main import main; main(['--help'], standalone_mode=False);"
+        "assert not {'numpy', 'rich', 'uproot'} & set(sys.modules)"
+    )
+    run = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert run.returncode == 0, run.stderr
+    assert "fit" in run.stdout
+
+
+def test_a_misspelt_command_names_the_nearest(cli):
+    run = cli("fti")
+    assert run.exit_code == 2
+    assert "did you mean 'fit'" in run.stderr
