@@ -9,9 +9,10 @@ import numpy as np
 
 from pvstat.errors import InputError
 
+NO_CUT = "none"
 TAILS = ("high", "low", "both")
 COMBINATIONS = ("each", "and", "or")
-DEFAULT_KEEP = (0.1, 0.01)
+DEFAULT_KEEP = (0.1, 0.01, 0.001)
 MIN_KEEP = 1e-4
 MAX_CUTS = 24
 
@@ -62,6 +63,8 @@ def make_cuts(
     combine: str,
 ) -> list[Cut]:
     """Every cut that these settings ask for. A low tail lies below minus each threshold."""
+    if not scores:
+        raise InputError("--score names no score; give at least one")
     for value in keep:
         if not isinstance(value, Real) or not MIN_KEEP <= value < 1:
             raise InputError(

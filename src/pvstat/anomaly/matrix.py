@@ -91,7 +91,7 @@ class Matrices:
         return events, self.values[entries], self.take(events, keep)
 
 
-def make_matrices(events: Events, layout: Layout, *, sqrt_s: float, overlap: float) -> Matrices:
+def make_matrices(events: Events, layout: Layout, sqrt_s: float, overlap: float) -> Matrices:
     """The matrices of preselected events."""
     collections = [events.collections.get(name, Particles.none(len(events))) for name in _TYPE_OF]
     sizes = [len(particles.pt) for particles in collections]

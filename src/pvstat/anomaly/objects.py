@@ -31,8 +31,12 @@ class Preselection(Record):
                 raise InputError(f"--{option} is {value!r}; give a finite number, 0 or more")
 
 
-def preselect(events: Events, cuts: Preselection) -> tuple[Events, CutFlow]:
+def preselect(
+    events: Events, cuts: Preselection, *, ignore_weights: bool = False
+) -> tuple[Events, CutFlow]:
     """The events that pass, with only their accepted objects, hardest first; and the cut flow."""
+    if ignore_weights:
+        events = replace(events, weights=np.ones(len(events)))
     jet_cuts = Selection(min_jets=0, min_pt=cuts.min_pt, max_eta=cuts.max_eta, extra_pt=cuts.min_pt)
     events, flow = select(events, jet_cuts)
     triggered = np.full(len(events), cuts.lepton_pt == 0)

@@ -19,7 +19,7 @@ from pvstat.events.record import DEFAULT_SQRT_S, Events
 from pvstat.simulation import pythia
 from pvstat.simulation.reconstruction import stable_particles
 
-MASS_RANGE = (200.0, 5000.0)
+MASS_RANGE = (200.0, 4000.0)
 
 _COMMON = (
     "PartonLevel:MPI = off",
@@ -93,12 +93,17 @@ def _signal(chunk: BenchmarkChunk) -> tuple[str, ...]:
     if chunk.process == "charged-higgs":
         production = ("HiggsBSM:bg2H+-t = on", f"37:m0 = {mass}", "HiggsHchg:coup2H1W = 0")
         return ("Higgs:useBSM = on", *production, "37:onMode = off", "37:onIfMatch = 6 5")
-    # A narrow scalar that decays to two light quarks. The W beside it supplies the lepton.
-    return (
-        *("Higgs:useBSM = on", "HiggsBSM:ffbar2H2W = on", *_W_TO_LEPTON),
-        *(f"35:m0 = {mass}", f"35:mMin = {0.9 * mass}", f"35:mMax = {1.1 * mass}"),
-        *(f"35:mWidth = {0.005 * mass}", "35:doForceWidth = on", "35:oneChannel = 1 1 100 1 -1"),
-    )
+    # A parent of twice the mass decays to the resonance, and to a W that supplies the lepton.
+    parent = _narrow(37, 2 * mass, "24 35")
+    resonance = _narrow(35, mass, "1 -1")
+    return ("Higgs:useBSM = on", "HiggsBSM:ffbar2H+- = on", *parent, *resonance, *_W_TO_LEPTON)
+
+
+def _narrow(code: int, mass: float, products: str) -> list[str]:
+    """Settings that make a particle 0.5% wide, with one way to decay."""
+    values = {"m0": mass, "mMin": 0.9 * mass, "mMax": 1.1 * mass, "mWidth": 0.005 * mass}
+    settings = values | {"doForceWidth": "on", "oneChannel": f"1 1 100 {products}"}
+    return [f"{code}:{name} = {value}" for name, value in settings.items()]
 
 
 def _generate(settings: tuple[str, ...], count: int, seed: int, rng: np.random.Generator) -> Events:

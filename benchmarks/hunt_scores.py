@@ -1,0 +1,59 @@
+"""How well does each outlier score separate a signal from the Standard Model?
+
+    pvstat simulate --process sm --events 1000000 -o sm.root
+    pvstat simulate --process charged-higgs --events 1000 --seed 1 -o higgs.root
+    python benchmarks/hunt_scores.py sm.root higgs.root
+
+As in arXiv:2110.06277, the scores see the whole matrix and are fitted to the mixture.
+"""
+
+import argparse
+import time
+
+import numpy as np
+
+from pvstat.anomaly.layout import Layout
+from pvstat.anomaly.matrix import make_matrices
+from pvstat.anomaly.objects import CONTENT, Preselection, preselect
+from pvstat.anomaly.scores import SCORES, fit_scorer
+from pvstat.anomaly.survey import survey
+from pvstat.events.read import open_events
+
+SIGNAL = 4
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("files", nargs="+")
+    parser.add_argument("--sample-size", type=int, default=50_000)
+    arguments = parser.parse_args()
+    cuts = Preselection()
+    events, _ = preselect(
+        open_events(arguments.files, content=CONTENT, extras=["process"]).read(), cuts
+    )
+    matrices = make_matrices(events, Layout(), events.sqrt_s, cuts.overlap)
+    hashes = np.random.default_rng(0).integers(2**64, size=len(events), dtype=np.uint64)
+    surveyed = survey(
+        matrices, events.weights, hashes, pairs=Layout().pairs(), sample_size=arguments.sample_size
+    )
+    signal = events.extras["process"] == SIGNAL
+    objects = sum(particles.counts for particles in events.collections.values())
+    print(f"{np.sum(~signal):,} Standard Model and {signal.sum():,} signal events")
+    for name in SCORES:
+        start = time.process_time()
+        score = fit_scorer(surveyed, [name])(name, matrices)
+        print(f"{name}: {time.process_time() - start:.1f} CPU-seconds to fit and apply")
+        background = np.sort(score[~signal])
+        for cut in (3, 5):
+            kept = np.mean(background > cut), np.mean(score[signal] > cut)
+            print(f"  above {cut}: {kept[0]:.2%} of the SM, {kept[1]:.1%} of the signal")
+        for share in (0.1, 0.01):
+            kept = np.mean(score[signal] > np.quantile(background, 1 - share))
+            print(f"  keeping {share:.0%} of the SM: {kept:.1%} of the signal")
+        area = np.searchsorted(background, score[signal]).mean() / len(background)
+        print(f"  area under the ROC curve {area:.3f}")
+        print(f"  correlation with the number of objects {np.corrcoef(score, objects)[0, 1]:.2f}")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,165 @@
+"""The folder that a hunt writes: results, workspace, plots and one page."""
+
+import json
+import os
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
+from pathlib import Path
+
+from matplotlib.figure import Figure
+
+from pvstat.analyses import hunt_summary as summary
+from pvstat.analyses.hunt_results import HuntedSpectrum, HuntResult
+from pvstat.anomaly.layout import Layout
+from pvstat.bumps.workspace import window_workspace
+from pvstat.errors import InputError
+from pvstat.files import PathLike, atomic_path, check_output, label, write_text
+from pvstat.progress import track
+from pvstat.report.bump_plot import plot_bump
+from pvstat.report.figures import render, styled
+from pvstat.report.outlier_plots import plot_mean_matrix, plot_score
+from pvstat.report.page import Block, Grid, Heading, Paragraph, Picture, page
+from pvstat.tasks import map_tasks
+
+_MATRIX = "matrix.png"
+
+
+def check_folder(folder: PathLike, inputs: Sequence[str]) -> None:
+    """Refuse, before any long work, a folder that cannot be written."""
+    if os.path.exists(folder) and not os.path.isdir(folder):
+        raise InputError(f"{label(folder)}: this is a file; give a folder to write into")
+    for name in ("results.json", "workspace.json", "report.html"):
+        check_output(Path(folder, name), inputs)
+
+
+def write_outputs(
+    result: HuntResult, folder: PathLike, inputs: Sequence[str], jobs: int | None
+) -> None:
+    folder = Path(folder)
+    drawings = _drawings(result)
+    images = {}
+    with track("Plotting", len(drawings)) as advance:
+        for name, image in zip(
+            drawings, map_tasks(_png, drawings.values(), jobs=jobs), strict=True
+        ):
+            images[name] = image
+            advance(1)
+    texts = {"report.html": page("Resonance hunt", _blocks(result, images))}
+    if result.best is not None:
+        texts["workspace.json"] = json.dumps(window_workspace(result.best), indent=2) + "\n"
+    texts["results.json"] = json.dumps(
+        result.to_dict() | {"files": [*images, *texts]}, indent=2, allow_nan=False
+    )
+    stale = _earlier_files(folder) - {*images, *texts}
+    for name, image in images.items():
+        with atomic_path(folder / name, inputs) as scratch:
+            scratch.write_bytes(image)
+    for name, text in texts.items():
+        write_text(folder / name, text, inputs)
+    for name in stale:
+        (folder / name).unlink(missing_ok=True)
+
+
+def _earlier_files(folder: Path) -> set[str]:
+    """What an earlier hunt wrote here, and would otherwise pass for a part of this one."""
+    try:
+        listed = set(json.loads((folder / "results.json").read_bytes())["files"])
+    except (OSError, ValueError, LookupError, TypeError, RecursionError):
+        return set()
+    ours = [folder / "workspace.json", *folder.glob("score_*.png"), *folder.glob("spectra/*.png")]
+    return listed & {path.relative_to(folder).as_posix() for path in ours}
+
+
+def _drawings(result: HuntResult) -> dict[str, Callable[[], Figure]]:
+    """By file name, a picklable function that draws it."""
+    distributions, settings = result.score_distributions, result.settings
+    return {
+        **{_file_of(spectrum): partial(_plot_spectrum, spectrum) for spectrum in result.spectra},
+        **{
+            f"score_{score}.png": partial(plot_score, distributions, score, settings.split_by)
+            for score, _ in distributions
+        },
+        _MATRIX: partial(plot_mean_matrix, result.mean_matrix, Layout.parse(settings.types)),
+    }
+
+
+def _file_of(spectrum: HuntedSpectrum) -> str:
+    stem = re.sub(r"[ +]", "_", f"{spectrum.name} {spectrum.cut}").replace("%", "pct")
+    return f"spectra/{stem}.png"
+
+
+@styled()
+def _plot_spectrum(spectrum: HuntedSpectrum) -> Figure:
+    figure = plot_bump(spectrum)
+    # The plot's own title would call this one spectrum's significance global.
+    verdict = "poor background"
+    if spectrum.valid:
+        verdict = f"{spectrum.local.significance:.1f}σ local"
+    figure.axes[0].set_title(f"{summary.title(spectrum)}: {verdict}", loc="left", fontsize="medium")
+    return figure
+
+
+def _png(draw: Callable[[], Figure]) -> bytes:
+    return render(draw(), "png")
+
+
+def _blocks(result: HuntResult, images: Mapping[str, bytes]) -> Iterator[Block]:
+    yield Paragraph(summary.headline(result))
+    yield Paragraph(summary.describe_events(result))
+    for note in summary.cautions(result):
+        yield Paragraph(f"Caution: {note}.")
+    pictures = [Picture(images[_file_of(s)], _caption(s)) for s in result.spectra]
+    if result.spectra:
+        yield pictures[0]
+        yield Heading("Spectra")
+        yield Paragraph(
+            "The local significance is that of one window. The last column allows for every "
+            f"window of that spectrum, and the global p-value is {result.trials} times the "
+            "smallest of them. The file workspace.json holds the best window alone, so any "
+            "significance fitted from it is local."
+        )
+        yield Grid(summary.HEADER, [summary.row(spectrum) for spectrum in result.spectra])
+    yield Heading("Outlier scores")
+    for score in dict.fromkeys(score for score, _ in result.score_distributions):
+        yield Picture(
+            images[f"score_{score}.png"],
+            f"The {score} score of the whole matrix. The end bins hold all that lies beyond. "
+            "Each spectrum’s cut uses a score of its own, with that spectrum’s cells left out.",
+        )
+    yield Picture(
+        images[_MATRIX],
+        "The mean rapidity-mass matrix: masses above the diagonal, rapidity differences below "
+        "it, and transverse energies on it.",
+    )
+    if pictures[1:]:
+        yield Heading("The other spectra")
+        yield from pictures[1:]
+    if result.skipped:
+        yield Heading("Skipped spectra")
+        rows = [(skipped.name, skipped.cut, skipped.reason) for skipped in result.skipped]
+        yield Grid(("Spectrum", "Cut", "Reason"), rows)
+    yield Heading("Settings")
+    yield Grid((), list(_settings(result)))
+
+
+def _caption(spectrum: HuntedSpectrum) -> str:
+    goodness = spectrum.background.goodness
+    cuts = "".join(f" The {name} cut is at {at:.2f}." for name, at in spectrum.thresholds.items())
+    return (
+        f"{summary.title(spectrum)}: {spectrum.background.parameters} parameters from "
+        f"{spectrum.fit_start:.0f} GeV, χ² = {goodness.chi2:.1f} for {goodness.ndf} degrees of "
+        f"freedom.{cuts}{'' if spectrum.valid else ' This background is invalid.'}"
+    )
+
+
+def _settings(result: HuntResult) -> Iterator[tuple[str, str]]:
+    settings = result.settings.to_dict()
+    for name, value in (settings.pop("preselection") | settings).items():
+        if isinstance(value, dict):
+            value = [f"{key}:{count}" for key, count in value.items()]
+        text = ", ".join(map(str, value)) if isinstance(value, list) else str(value)
+        yield name.replace("_", "-"), "default" if value is None else text
+    first, *others = (each.source for each in result.inputs)
+    yield "inputs", first + (f" and {len(others):,} more" if others else "")
+    yield "pvstat", result.version

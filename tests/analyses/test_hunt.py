@@ -1,0 +1,184 @@
+import json
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from hunt_samples import toy_events
+
+import pvstat
+from pvstat.analyses.hunt_scan import combine_spectra
+from pvstat.events.parity import flip
+from pvstat.events.record import Events
+from pvstat.simulation.writers import write_root
+
+
+@pytest.fixture(scope="module")
+def background():
+    return toy_events(40_000, 0)
+
+
+@pytest.fixture(scope="module")
+def mixture(background):
+    return Events.concatenate([background, toy_events(60, 1, resonance=700)])
+
+
+@pytest.fixture(scope="module")
+def found(mixture):
+    return hunt(mixture)
+
+
+def hunt(events, **options):
+    return pvstat.hunt(events, **{"toys": 500, "jobs": 1} | options)
+
+
+def outcome(result):
+    return [(s.name, s.cut, s.events, s.window, s.global_.p_value) for s in result.spectra]
+
+
+def assert_same(result, expected):
+    for one, other in zip(outcome(result), outcome(expected), strict=True):
+        assert one == other
+
+
+def test_the_cut_reveals_a_resonance_in_the_right_place(found):
+    assert found.global_.significance > 5
+    assert found.best.name == "jet1+jet2"
+    assert found.best.window.low < 700 < found.best.window.high
+    assert combine_spectra([s for s in found.spectra if s.cut == "none"]).significance < 3
+
+
+def test_every_spectrum_and_cut_is_a_trial(found):
+    assert found.trials == len(found.spectra) == 6
+    assert len(found.skipped) == 60 - found.trials
+    assert found.global_.p_value == pytest.approx(6 * found.best.global_.p_value, abs=0)
+    p_values = [spectrum.global_.p_value for spectrum in found.spectra]
+    assert p_values == sorted(p_values)
+
+
+@pytest.mark.filterwarnings("ignore::pvstat.PvstatWarning")
+@pytest.mark.parametrize("spread", [0, 0.5])
+def test_with_nothing_there_the_p_value_is_not_small(spread):
+    p_values = []
+    for seed in range(20):
+        weights = np.random.default_rng(seed).lognormal(0, spread, 10_000)
+        result = hunt(replace(toy_events(10_000, 100 + seed), weights=weights), toys=200)
+        assert result.trials >= 2
+        p_values.append(result.global_.p_value)
+    assert min(p_values) > 0.002
+    assert np.sum(np.array(p_values) < 0.2) <= 8
+
+
+def test_the_score_of_a_spectrum_does_not_see_its_objects(background):
+    """Jets and muon are independent here, so the cut must leave the shape of m(jj) alone."""
+
+    def mean_mass(leave_out, cut):
+        result = hunt(background, keep=0.1, leave_out=leave_out, min_mass=300, overlap=0)
+        bins = next(s for s in result.spectra if (s.name, s.cut) == ("jet1+jet2", cut)).spectrum
+        return np.average(bins.low, weights=bins.counts)
+
+    before = mean_mass("objects", "none")
+    assert mean_mass("objects", "stouffer top 10%") == pytest.approx(before, rel=0.03)
+    with pytest.warns(pvstat.PvstatWarning, match="sculpt"):
+        assert mean_mass("mass", "stouffer top 10%") > 1.15 * before
+
+
+def test_repeated_and_mirrored_events_count_once(mixture, found):
+    copies = Events.concatenate([mixture.take(np.full(50, 7)), flip(mixture.take(slice(9000)))])
+    with pytest.warns(pvstat.PvstatWarning, match="9,050 events repeat"):
+        result = hunt([mixture, copies])
+    assert (result.duplicates, result.selected) == (9050, found.selected)
+    assert_same(result, found)
+
+
+def test_one_collision_counts_once_however_it_was_reconstructed():
+    events = toy_events(1000, 5)
+    ids = np.column_stack([np.ones((1000, 2)), 1 + np.arange(1000) % 900]).astype(np.uint64)
+    with pytest.warns(pvstat.PvstatWarning, match="repeat"):
+        assert hunt(replace(events, ids=ids, is_data=np.ones(1000, bool))).duplicates == 100
+    assert hunt(replace(events, ids=ids, is_data=np.zeros(1000, bool))).duplicates == 0
+
+
+def test_scaling_all_weights_changes_nothing(mixture, found):
+    assert_same(hunt(replace(mixture, weights=mixture.weights * 1e-3)), found)
+
+
+def test_one_heavy_event_is_no_discovery(background):
+    weights = np.r_[np.ones(len(background)), 300]
+    events = Events.concatenate([background, toy_events(1, 2, resonance=1500)])
+    with pytest.warns(pvstat.PvstatWarning, match="weights differ"):
+        assert hunt(replace(events, weights=weights)).global_.significance < 3
+    assert_same(hunt(replace(events, weights=weights), ignore_weights=True), hunt(events))
+
+
+def test_neither_chunks_nor_cores_change_the_result(mixture, found):
+    parts = [mixture.take(slice(start, start + 15_000)) for start in (30_000, 0, 15_000)]
+    assert_same(hunt(parts, jobs=2), found)
+
+
+def test_a_step_is_reported_as_a_poor_background_not_a_discovery(background):
+    pt, eta, phi = (background.jets.padded(name, 2) for name in ("pt", "eta", "phi"))
+    mass = np.sqrt(2 * pt.prod(axis=1) * (np.cosh(np.diff(eta)) - np.cos(np.diff(phi)))[:, 0])
+    prescaled = background.take((mass > 600) | (np.arange(len(mass)) % 3 == 0))
+    with pytest.warns(pvstat.PvstatWarning, match=r"no fit describes.*jet1\+jet2"):
+        result = hunt(prescaled)
+    assert not result.spectra[-1].valid
+    assert result.global_.significance < 3
+
+
+def test_too_few_events_test_nothing():
+    result = hunt(toy_events(30, 0))
+    assert (result.global_.p_value, result.spectra, len(result.skipped)) == (1, (), 60)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"score": "stoufer"}, "did you mean 'stouffer'"),
+        ({"score": ()}, "--score"),
+        ({"lepton_pt": 5000}, "lower --lepton-pt"),
+        ({"min_pt": -1}, "--min-pt"),
+        ({"min_mass": 20_000}, "--min-mass"),
+        ({"bin_width": 4}, "--bin-width"),
+        ({"widths": (5, 2)}, "--widths"),
+        ({"leading": 0}, "--leading"),
+        ({"toys": 0}, "--toys"),
+    ],
+)
+def test_bad_settings_are_refused(options, message):
+    with pytest.raises(pvstat.InputError, match=message):
+        hunt(toy_events(30, 0), **options)
+
+
+def test_the_command_writes_everything(cli, mixture, tmp_path):
+    source, folder = tmp_path / "<b>.root", tmp_path / "out"
+    write_root(source, [replace(mixture, extras={"$_kind": np.arange(len(mixture)) // 40_000})])
+    options = ("-o", folder, "--toys", 500, "--jobs", 1, "--types", "jet:2")
+    run = cli("hunt", source, *options, "--keep", 0.1, "--split-by", "$_kind", "--json")
+    printed, stored = json.loads(run.stdout), json.loads((folder / "results.json").read_text())
+    files = stored.pop("files")
+    assert stored == printed
+    assert {"name", "window", "local", "global", "toys"} <= printed["spectra"][0].keys()
+    assert len(files) == 7
+    assert all((folder / name).stat().st_size > 500 for name in files)
+    page = (folder / "report.html").read_text()
+    assert page.count("data:image/png") == 5
+    assert "<b>" not in page
+    assert "local" in (folder / "workspace.json").read_text()
+    local = printed["spectra"][0]["local"]["significance"]
+    assert pvstat.fit(folder / "workspace.json").significance == pytest.approx(local, rel=0.2)
+
+    # A second hunt leaves none of the first one's files to be mistaken for its own.
+    (folder / "spectra" / "mine.png").touch()
+    assert "nothing was tested" in cli("hunt", source, *options, "--min-mass", 6000).stdout
+    assert not (folder / "workspace.json").exists()
+    assert [path.name for path in (folder / "spectra").iterdir()] == ["mine.png"]
+    assert "this is a file" in cli("hunt", source, "-o", source).stderr
+
+
+@pytest.mark.parametrize("name", ["nano_2015_ttbar.root", "hzz.root", "atlas2025_zprime_tt.root"])
+@pytest.mark.filterwarnings("ignore::pvstat.PvstatWarning")
+def test_public_files_need_no_options(public_data, name):
+    result = hunt(public_data / "events" / name)
+    assert 0 < result.selected < result.events
+    assert result.mean_matrix[1, 21] > 0
+    assert result.global_.significance < 3
