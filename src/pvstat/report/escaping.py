@@ -16,8 +16,18 @@ _GREEK = dict(
     )
 )
 _SYMBOLS = {
-    **{"±": "pm", "×": "times", "≤": "leq", "≥": "geq", "≈": "approx", "→": "to", "∞": "infty"},
-    **{"ℓ": "ell", "ϕ": "phi", "µ": "mu", "√": "surd", "·": "cdot"},
+    "±": "pm",
+    "×": "times",
+    "≤": "leq",
+    "≥": "geq",
+    "≈": "approx",
+    "→": "to",
+    "∞": "infty",
+    "ℓ": "ell",
+    "ϕ": "phi",
+    "µ": "mu",
+    "√": "surd",
+    "·": "cdot",
 }
 _LATEX = {
     **{character: "\\" + character for character in "#$%&_{}"},
@@ -33,7 +43,12 @@ _LATEX = {
     ">": r"\textgreater{}",
     "|": r"\textbar{}",
     '"': r"\texttt{\char34}",
-    **{"−": "$-$", "–": "--", "—": "---", "ß": r"\ss{}", "ø": r"\o{}", "ł": r"\l{}"},
+    "−": "$-$",
+    "–": "--",
+    "—": "---",
+    "ß": r"\ss{}",
+    "ø": r"\o{}",
+    "ł": r"\l{}",
 }
 _ACCENTS = dict(
     zip("\u0300\u0301\u0302\u0303\u0304\u0308\u030a\u030c\u0327", "`'^~=\"rvc", strict=True)
