@@ -76,5 +76,5 @@ def _describe(result: "Simulation") -> str:
         lines.append(f"Showered events that passed: {result.efficiency:.1%}")
     if result.best_q and result.best_q_error:
         best, error = 1e6 * result.best_q, 1e6 * result.best_q_error
-        lines.append(f"Q of the true log-odds: {best:.1f} ± {error:.1f} ppm")
+        lines.append(f"Best possible Q from momenta: {best:.1f} ± {error:.1f} ppm")
     return "\n".join(lines)

@@ -34,6 +34,16 @@ class Totals:
         return value, value * variance**0.5
 
 
+def best_q(log_odds: np.ndarray) -> Tally:
+    """The Q that true log-odds f reach, which no tagger can beat.
+
+    Given |f|, the sign is positive with probability sigmoid(|f|). Averaging over it keeps the mean
+    and removes most of the noise.
+    """
+    half = log_odds / 2
+    return Tally.of(half * np.tanh(half) - np.log(np.cosh(half)), len(half))
+
+
 def _generator(seed: int, number: int) -> np.random.Generator:
     return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(number,)))
 
@@ -48,8 +58,7 @@ class PartonTask:
     def __call__(self, chunk: tuple[int, int]) -> tuple[Events | bytes, Totals]:
         number, count = chunk
         partons, weights = generate_partons(self.sampler, count, _generator(self.seed, number))
-        gains = np.log(2) - np.logaddexp(0, -partons.extras["log_odds"])
-        totals = Totals(weights, count, count, Tally.of(gains, count))
+        totals = Totals(weights, count, count, best_q(partons.extras["log_odds"]))
         if self.format not in ("lhe", "lhe.gz"):
             return partons.to_events(), totals
         return lhe.encode(lhe.format_events(partons), self.format == "lhe.gz"), totals

@@ -1,6 +1,7 @@
 """Pythia and FastJet, set up to print nothing."""
 
 from collections.abc import Iterable
+from pathlib import Path
 from typing import Any
 
 from pvstat.errors import PvstatError
@@ -13,8 +14,11 @@ JET_RADIUS = 0.4
 _SEEDS = 900_000_000
 
 
-def start(settings: Iterable[str], seed: int) -> Any:
-    """An initialised Pythia, for protons at 13 TeV. Any whole number serves as a seed."""
+def start(settings: Iterable[str], seed: int, hard_events: Path | None = None) -> Any:
+    """An initialised Pythia, for protons at 13 TeV. Any whole number serves as a seed.
+
+    Given an LHE file of `hard_events`, it showers those.
+    """
     pythia = require("pythia8mc").Pythia("", False)
     common = [
         "Print:quiet = on",
@@ -25,6 +29,9 @@ def start(settings: Iterable[str], seed: int) -> Any:
     for setting in (*common, *settings):
         if not pythia.readString(setting):
             raise PvstatError(f"Pythia does not know the setting {setting!r}; upgrade pythia8mc")
+    if hard_events is not None:
+        pythia.settings.mode("Beams:frameType", 4)
+        pythia.settings.word("Beams:LHEF", str(hard_events))  # readString would stop at a space
     if not pythia.init():
         raise PvstatError("Pythia failed to initialise; reinstall pythia8mc")
     return pythia

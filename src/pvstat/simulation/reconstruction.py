@@ -25,6 +25,8 @@ from pvstat.simulation.sampler import Sampler, Tally
 _BATCH = 25
 _PILE_UP_COLLISIONS = 2000
 _SELECTION = Selection()
+# These are the odds of the hard partons, not of what was reconstructed.
+_RENAMED = {name: f"parton_{name}" for name in ("log_odds", "log_odds_flavour")}
 
 
 def stable_particles(batch: Any) -> Particles:
@@ -51,7 +53,7 @@ def shower(partons: Partons, model: Model, seed: int) -> Iterator[Any]:
     with tempfile.TemporaryDirectory(prefix="pvstat-") as folder:
         path = Path(folder, "partons.lhe")
         path.write_text(lhe.header(model, 1, 0) + lhe.format_events(partons) + lhe.FOOTER)
-        generator = pythia.start(["Beams:frameType = 4", f"Beams:LHEF = {path}"], seed)
+        generator = pythia.start([], seed, path)
         for start in range(0, len(partons), _BATCH):
             scales = partons.points.pt[2, start : start + _BATCH]
             batch = generator.nextBatch(len(scales), "none")
@@ -103,9 +105,6 @@ def generate_reconstructed(
                     break
         showered += len(partons) if missing else int(index[-1]) + 1
     return Events.concatenate(parts), tally, showered
-
-
-_RENAMED = {name: f"parton_{name}" for name in ("log_odds", "log_odds_flavour")}
 
 
 def _selected(jets: Particles, towers: Particles, signs: np.ndarray, index: np.ndarray) -> Events:

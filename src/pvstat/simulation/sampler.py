@@ -109,10 +109,10 @@ class Grid:
         return points.take(inside), volume[inside], bins[:, inside]
 
     def refined(self, bins: np.ndarray, weights: np.ndarray) -> "Grid":
-        """A grid that spreads the largest of these weights evenly over each dimension's bins."""
+        """A grid on which these weights would vary less."""
         edges = np.empty_like(self.edges)
         for row, old, index in zip(edges, self.edges, bins, strict=True):
-            share = np.cbrt(np.bincount(index, (weights / weights.max()) ** 3, _BINS))
+            share = np.sqrt(np.bincount(index, weights**2, _BINS))
             share = np.convolve(np.pad(share, 1, mode="edge"), (1, 2, 1), mode="valid")
             total = np.concatenate([[0], np.cumsum(share + 0.05 * share.mean())])
             row[:] = np.interp(np.linspace(0, total[-1], _BINS + 1), total, old)
@@ -179,7 +179,7 @@ def adapt(model: Model) -> Sampler:
     rng = np.random.default_rng(0)
     grid = Grid(model, np.tile(np.linspace(0, 1, _BINS + 1), (model.dimensions, 1)))
     features, rates = [], []
-    for _ in range(4):
+    for _ in range(5):
         folded = grid.propose(_BATCH, rng)[0]
         features.append(_features(folded, model))
         rates.append(_evaluate(folded, model, rng)[2])

@@ -53,6 +53,12 @@ class Settings:
         _check_number("--events", self.events, Integral, 1, MAX_EVENTS)
         _check_number("--seed", self.seed, Integral, 0, 2**63 - 1)
         _check_number("--pile-up", self.pile_up, Real, 0, MAX_PILE_UP)
+        if self.process in (PV_MSME, "sm"):
+            given = {
+                "--signal-share": self.signal_share is not None,
+                "--mass": self.mass is not None,
+            }
+            _refuse(given, "needs --process charged-higgs or resonance")
         if self.process == PV_MSME:
             self._check_model()
         else:
@@ -71,8 +77,6 @@ class Settings:
         if self.lambda_pv is None:
             raise InputError("--lambda-pv is missing; give 0 for QCD, or 1 for a clear violation")
         _check_number("--lambda-pv", self.lambda_pv, Real, -MAX_LAMBDA, MAX_LAMBDA)
-        given = {"--signal-share": self.signal_share is not None, "--mass": self.mass is not None}
-        _refuse(given, "needs --process charged-higgs or resonance")
         _refuse({"--pile-up": self.pile_up > 0 and self.level != "reco"}, "needs --level reco")
         _refuse({"--loose": self.loose and self.level == "reco"}, "needs --level parton")
 

@@ -45,7 +45,7 @@ class Simulation(Record):
     efficiency: float | None = optional()
     """At reco level, the share of showered events that passed the selection."""
     best_q: float | None = optional()
-    """At parton level, the Q that the true log-odds reach on these events."""
+    """At parton level, the expected Q of the true log-odds, which no tagger of momenta can beat."""
     best_q_error: float | None = optional()
     output: str | None = optional()
     sample: Events | None = python_only()

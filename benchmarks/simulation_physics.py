@@ -1,0 +1,74 @@
+"""Cross-sections and the best possible Q by λ, and checks of the sampler behind them."""
+
+import argparse
+
+import numpy as np
+
+from pvstat.simulation.chunks import best_q
+from pvstat.simulation.phase_space import ANGLES, Model
+from pvstat.simulation.sampler import Tally, adapt
+from pvstat.simulation.simulate import simulate
+
+
+def in_ppm(tally):
+    return f"{1e6 * tally.mean:8.1f} ± {1e6 * tally.error:4.1f}"
+
+
+def table(events):
+    print("   λ   σ in pb       loose σ       best Q in ppm    as sampled     with flavours")
+    for seed, strength in enumerate((0, 0.1, 0.2, 0.3, 0.5, 0.7, 1)):
+        result = simulate(events=events, lambda_pv=strength, seed=seed, jobs=1)
+        loose = simulate(events=events // 10, lambda_pv=strength, loose=True, seed=seed, jobs=1)
+        extras = result.sample.extras
+        print(
+            f"{strength:4}",
+            *(
+                f"{r.cross_section_pb:7.1f} ± {r.cross_section_error_pb:3.1f}"
+                for r in (result, loose)
+            ),
+            in_ppm(best_q(extras["log_odds"])),
+            in_ppm(Tally.of(np.log(2) - np.logaddexp(0, -extras["log_odds"]), events)),
+            in_ppm(best_q(extras["log_odds_flavour"])),
+            flush=True,
+        )
+
+
+def rotation(events):
+    for loose in (False, True):
+        result = simulate(events=events, lambda_pv=1, rotated=True, loose=loose, jobs=1)
+        steps = np.rint(result.sample.extras["theta"] * ANGLES / (2 * np.pi)) % (ANGLES // 2)
+        along, across = np.count_nonzero(steps == 0), np.count_nonzero(steps == ANGLES // 4)
+        ratio = across / along
+        print(
+            f"rotated, λ = 1{', loose' if loose else ''}: σ = {result.cross_section_pb:.0f} pb; "
+            f"σ(90°)/σ(0°) = {ratio:.1f} ± {ratio * (1 / along + 1 / across) ** 0.5:.1f}"
+        )
+
+
+def above_ceiling(chunks):
+    """The share of σ that lies above the ceiling of the shortest draw, from independent trials."""
+    for model in (Model(1), Model(1, rotated=True)):
+        sampler, rng = adapt(model), np.random.default_rng(1)
+        weights = [
+            np.concatenate([sampler.trial(rng)[2] for _ in range(16)]) for _ in range(chunks)
+        ]
+        shares = []
+        for index, own in enumerate(weights):
+            others = np.concatenate(weights[:index] + weights[index + 1 :])
+            shares.append(np.maximum(others - own.max(), 0).sum() / others.sum())
+        print(
+            f"{'rotated, ' * model.rotated}λ = 1: {np.mean(shares):.0e} of σ is above the ceiling"
+        )
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--events", type=int, default=300_000, help="for each λ")
+    options = parser.parse_args()
+    table(options.events)
+    rotation(options.events // 2)
+    above_ceiling(max(options.events // 5000, 2))
+
+
+if __name__ == "__main__":
+    main()

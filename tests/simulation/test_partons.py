@@ -1,0 +1,180 @@
+import json
+from dataclasses import replace
+from functools import cache
+
+import numpy as np
+import pytest
+from scipy import integrate, stats
+
+from pvstat.events.coordinates import alpha
+from pvstat.events.selection import Selection, select
+from pvstat.simulation import sampler as sampling
+from pvstat.simulation.chunks import best_q
+from pvstat.simulation.densities import strong_coupling
+from pvstat.simulation.partons import generate_partons
+from pvstat.simulation.phase_space import Model, Points
+from pvstat.simulation.rates import differential_cross_section, squares_at
+from pvstat.simulation.sampler import Tally, adapt
+from pvstat.simulation.subprocesses import DIRECTION
+
+
+@cache
+def sample(strength, count=20_000, **options):
+    return generate_partons(adapt(Model(strength, **options)), count, np.random.default_rng(1))
+
+
+@pytest.mark.parametrize(
+    ("strength", "cross_section", "q_ppm", "flavour_q_ppm"),
+    [(0, 503, 0, 0), (0.3, 656, 91, 1800), (0.5, 959, 350, 5800), (1, 3252, 1070, 13400)],
+)
+def test_cross_section_and_best_q(strength, cross_section, q_ppm, flavour_q_ppm):
+    partons, tally = sample(strength)
+    assert tally.mean == pytest.approx(cross_section, rel=0.015)
+    for name, expected in (("log_odds", q_ppm), ("log_odds_flavour", flavour_q_ppm)):
+        q = best_q(partons.extras[name])
+        assert 1e6 * q.mean == pytest.approx(expected, abs=3e6 * q.error + 0.01 * expected)
+
+
+def test_loose_cross_section(public_data):
+    reference = json.loads((public_data / "pv-msme" / "reference_points.json").read_text())
+    expected = reference["cross_sections"][-1]
+    tally = sample(expected["lambda_pv"], 1, min_pt=200, max_eta=3.2)[1]
+    assert tally.mean == pytest.approx(expected["sigma_loose_pb"], rel=0.015)
+
+
+def test_strong_coupling_solves_the_two_loop_equation():
+    def slope(log_scale, a):
+        return -2 * (23 / (12 * np.pi) * a**2 + 116 / (48 * np.pi**2) * a**3)
+
+    solution = integrate.solve_ivp(slope, np.log([91.1876, 2000]), [0.13], rtol=1e-9, atol=0)
+    assert strong_coupling(np.array(2000)) == pytest.approx(solution.y[0, -1], rel=1e-6)
+
+
+def test_events_follow_a_plain_weighted_integration():
+    """A sampler that shares nothing but the differential cross-section."""
+    rng, count = np.random.default_rng(2), 300_000
+    pt = 220 * rng.random((2, count)) ** (-1 / 2.5)
+    phi, eta = rng.uniform(-np.pi, np.pi, (2, count)), rng.uniform(-2.8, 2.8, (3, count))
+    volume = (2 * np.pi * pt**2 * (pt / 220) ** 2.5 / 2.5).prod(0) * 5.6**3
+    recoil = -(pt * np.exp(1j * phi)).sum(0)
+    pt, phi = np.vstack([np.abs(recoil), pt]), np.vstack([np.angle(recoil), phi])
+    fractions = np.array([(pt * np.exp(sign * eta)).sum(0) / 13_000 for sign in (1, -1)])
+    distance = np.hypot(eta[1] - eta[2], np.angle(np.exp(1j * (phi[1] - phi[2]))))
+    inside = np.flatnonzero((pt[0] > pt[1:].max(0)) & (distance > 0.4) & (fractions.max(0) < 0.9))
+    plain = Points(pt, eta, phi, fractions, np.zeros(count)).take(inside)
+    # Either of the two softer partons may be the softest.
+    weights = volume[inside] / 2 * differential_cross_section(plain, squares_at(plain, 1))
+
+    partons, tally = sample(1)
+    expected = Tally.of(weights, count)
+    assert tally.mean == pytest.approx(expected.mean, abs=3 * expected.error)
+    for variable in (
+        lambda p: np.log(p.pt[0]),
+        lambda p: np.abs(p.eta[0]),
+        lambda p: np.abs(p.eta[1] - p.eta[2]),
+        lambda p: np.cos(p.phi[1] - p.phi[2]),
+        lambda p: np.cos(p.phi[0]),
+    ):
+        ours, theirs = variable(partons.points), variable(plain)
+        mean = np.average(theirs, weights=weights)
+        variance = np.square(weights * (theirs - mean)).sum() / weights.sum() ** 2
+        assert abs(ours.mean() - mean) < 3.5 * np.sqrt(variance + ours.var() / len(ours))
+
+
+def test_a_poor_guess_and_a_low_ceiling_bias_nothing():
+    good = adapt(Model(1))
+    form = good.guess.form.copy()
+    form[0, 1] -= 1  # underrates hard events, so that many exceed the first ceiling
+    poor = replace(good, guess=replace(good.guess, form=form), sure=good.sure / 2)
+    points, _, tally = poor.draw(3000, np.random.default_rng(3))
+    partons, expected = sample(1)
+    assert len(np.unique(points.pt[0])) == 3000
+    assert tally.mean == pytest.approx(
+        expected.mean, abs=3.5 * np.hypot(tally.error, expected.error)
+    )
+    assert stats.ks_2samp(points.pt[0], partons.points.pt[0]).pvalue > 0.001
+
+
+def test_cross_section_error_matches_its_scatter(monkeypatch):
+    monkeypatch.setattr(sampling, "_FEWEST_PROPOSALS", 1)
+    rng = np.random.default_rng(4)
+    tallies = [adapt(Model(1)).draw(1, rng)[2] for _ in range(60)]
+    scatter = np.std([tally.mean for tally in tallies], ddof=1)
+    assert scatter == pytest.approx(np.mean([tally.error for tally in tallies]), rel=0.3)
+
+
+@pytest.mark.parametrize("name", ["log_odds", "log_odds_flavour"])
+@pytest.mark.parametrize("rotated", [False, True])
+def test_signs_occur_as_often_as_the_log_odds_say(name, rotated):
+    odds = sample(1, rotated=rotated)[0].extras[name]
+    size, bias = np.abs(odds), np.tanh(np.abs(odds) / 2)
+    error = np.sqrt(size**2 @ (1 - bias**2))
+    assert abs(odds.sum() - size @ bias) < 3.5 * error
+    assert size @ bias > 5 * error  # so a symmetric sample would fail
+
+
+def test_no_asymmetry_at_zero():
+    partons = sample(0)[0]
+    points, angle = partons.points, alpha(partons.to_events())
+    assert not partons.extras["log_odds"].any()
+    assert stats.ks_2samp(angle[angle > 0], -angle[angle < 0]).pvalue > 0.001
+    best_at_one = np.log(
+        differential_cross_section(points, squares_at(points, 1))
+        / differential_cross_section(points, squares_at(points, 1, mirrored=True))
+    )
+    for odd in (np.sign(angle), best_at_one, *points.eta, np.sin(points.phi[1] - points.phi[2])):
+        assert abs(odd.sum()) < 3.5 * np.sqrt(odd @ odd)
+
+
+def test_events_are_distinct_balanced_and_selected():
+    partons = sample(1)[0]
+    events, points = partons.to_events(), partons.points
+    assert select(events, Selection())[1].selected == len(np.unique(points.pt[0])) == 20_000
+    np.testing.assert_allclose(points.momenta().sum(0), 0, atol=1e-8)
+    assert (np.diff(points.pt, axis=0) <= 0).all()
+    for a, b in ((0, 1), (0, 2), (1, 2)):
+        delta_phi = np.angle(np.exp(1j * (points.phi[a] - points.phi[b])))
+        assert np.hypot(points.eta[a] - points.eta[b], delta_phi).min() > 0.4
+
+
+def test_quark_lines_keep_their_flavour_and_helicity():
+    partons = sample(1)[0]
+    assert set(partons.helicities.ravel()) == {-1, 1}
+    chirality = np.sign(partons.flavours) * partons.helicities
+    for quark in range(1, 5):
+        number = DIRECTION * np.sign(partons.flavours) * (np.abs(partons.flavours) == quark)
+        for hand in (-1, 1):
+            assert not (number * (chirality == hand)).sum(1).any()
+
+
+def test_colour_is_conserved_and_suits_each_parton():
+    partons = sample(1)[0]
+    colours, anticolours, flavours = partons.colours, partons.anticolours, partons.flavours
+    assert ((colours > 0) == (flavours > 0)).all()
+    assert ((anticolours > 0) == ((flavours < 0) | (flavours == 21))).all()
+    assert (colours != anticolours).all()
+    starts = np.sort(np.where(DIRECTION > 0, colours, anticolours))
+    assert (starts == np.sort(np.where(DIRECTION > 0, anticolours, colours))).all()
+    assert ((np.diff(starts) > 0) | (starts[:, 1:] == 0)).all()
+
+
+def test_close_partons_are_colour_connected():
+    """Collinear splittings are enhanced only in flows where the two partons are neighbours."""
+    partons = sample(0)[0]
+    points, colours, anticolours = partons.points, partons.colours, partons.anticolours
+    close = np.cosh(points.eta[1] - points.eta[2]) - np.cos(points.phi[1] - points.phi[2]) < 0.12
+    linked = (colours[:, 3:] == anticolours[:, :2:-1]) & (colours[:, 3:] > 0)
+    radiated = (partons.flavours[:, 3:] == 21).any(1)
+    for quarks in (0, 2, 4):
+        kind = (partons.flavours != 21).sum(1) == quarks
+        assert linked.any(1)[close & radiated & kind].mean() > 0.8
+
+
+def test_each_angle_has_its_own_rate():
+    partons, tally = sample(1, rotated=True)
+    steps = partons.extras["theta"] * 24 / (2 * np.pi)
+    np.testing.assert_allclose(steps, np.rint(steps), atol=1e-9)
+    rates = np.bincount(np.rint(steps).astype(int)) * 24 * tally.mean / len(steps)
+    assert len(rates) == 24
+    assert rates[[0, 12]].mean() == pytest.approx(3252, rel=0.16)  # the unrotated model
+    assert rates[[6, 18]].min() > 8 * rates[[0, 12]].max()
