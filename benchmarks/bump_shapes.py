@@ -1,4 +1,4 @@
-"""Smooth spectra for the bump benchmarks: two in the fitted family, and five outside it."""
+"""Smooth spectra for the bump benchmarks: two in the fitted family, and six outside it."""
 
 import numpy as np
 
@@ -14,6 +14,7 @@ SHAPES = {
     "two exponentials": lambda m: np.exp(-m / 200) + 0.02 * np.exp(-m / 650),
     "Gaussian tail": lambda m: np.exp(-((m / 1300) ** 2) / 2),
     "power law with turn-on": lambda m: m**-5.5 / (1 + np.exp((900 - m) / 90)),
+    "exponential and power law": lambda m: np.exp((1000 - m) / 150) + 0.1 * (m / 1000) ** -4,
     "shoulder": lambda m: m**-5.0 * (1 + 0.3 * np.tanh((m - 2200) / 700)),
 }
 

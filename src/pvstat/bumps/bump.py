@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from pvstat.bumps.family import fit_family, fixed_background
+from pvstat.bumps.fitting import FEWEST_PARAMETERS, MOST_PARAMETERS
 from pvstat.bumps.judging import judge
 from pvstat.bumps.procedure import Procedure
 from pvstat.bumps.read import Range, read_spectrum
@@ -30,6 +31,7 @@ def bump(
     background: Any = None,
     widths: tuple[int, int] | None = None,
     sqrt_s: float = DEFAULT_SQRT_S,
+    max_parameters: int | None = None,
     mass_range: Range | None = None,
     per_width: float | None = None,
     rebin: int = 1,
@@ -46,6 +48,8 @@ def bump(
             histogram, or an array. Without one, the dijet family of functions is fitted.
         widths: The least and most bins in a window. By default, from 2 to half of them.
         sqrt_s: The collision energy in GeV, at which the fitted function ends.
+        max_parameters: The most that the fit may choose. Fewer than the default show broad peaks
+            better, and let a smooth shape that needs more fake one.
         mass_range: Use only the bins within these limits. Either may be None.
         per_width: Says that the contents are events per this many GeV.
         rebin: Merge this many neighbouring bins first.
@@ -59,31 +63,41 @@ def bump(
         raise InputError(f"toys is {toys}; ask for 1 or more, or leave it out")
     if not (isinstance(seed, Integral) and seed >= 0):
         raise InputError(f"seed is {seed}; give a whole number, 0 or more")
+    if max_parameters not in (None, *range(FEWEST_PARAMETERS, MOST_PARAMETERS + 1)):
+        raise InputError(
+            f"max_parameters is {max_parameters}; give {FEWEST_PARAMETERS} to {MOST_PARAMETERS}"
+        )
     scanned = read_spectrum(
         spectrum, background=background, mass_range=mass_range, per_width=per_width, rebin=rebin
     )
     if scanned.background is None:
         scanned = _fittable(scanned, sqrt_s)
-    return _search(scanned, _checked_widths(widths, scanned), sqrt_s, toys, seed, jobs)
+    widths = _checked_widths(widths, scanned)
+    if scanned.background is None:
+        null = fit_family(scanned, sqrt_s, max_parameters)
+    else:
+        null = fixed_background(scanned.background)
+    return _search(scanned, Procedure(null=null, widths=widths), sqrt_s, toys, seed, jobs)
 
 
 def _search(
     spectrum: Spectrum,
-    widths: tuple[int, int],
+    procedure: Procedure,
     sqrt_s: float,
     toys: int | None,
     seed: int,
     jobs: int | None,
 ) -> BumpResult:
-    given = spectrum.background
-    null = fit_family(spectrum, sqrt_s) if given is None else fixed_background(given)
-    procedure = Procedure(null=null, widths=widths)
+    given, null, widths = spectrum.background, procedure.null, procedure.widths
     finding = procedure.find(spectrum.counts)
     verdict = judge(spectrum, null, finding)
     if verdict.problems:
         test, toys_run = GlobalTest(method="withheld"), 0
     else:
-        test, toys_run = global_test(procedure, finding.surprise, toys=toys, seed=seed, jobs=jobs)
+        parent = null.loosened(spectrum.counts, verdict.fit.parameters)
+        test, toys_run = global_test(
+            procedure, parent, finding.surprise, toys=toys, seed=seed, jobs=jobs
+        )
     window = slice(finding.first, finding.first + finding.width)
     low, high = spectrum.limits(window)
     return BumpResult(

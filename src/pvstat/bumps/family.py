@@ -9,6 +9,9 @@ from pvstat.bumps import fitting
 from pvstat.bumps.fitting import FEWEST_PARAMETERS, MOST_PARAMETERS, PENALTY, Model
 from pvstat.bumps.spectrum import Spectrum
 
+SPARE_PARAMETERS = 2
+"""Toys come from a fit with this many more, so they hold structure too faint for the rule."""
+
 _LANES = 16
 _NODES, _NODE_WEIGHTS = legendre.leggauss(12)
 _PILOT_PARAMETERS, _PILOT_ROUNDS = 4, 4
@@ -33,6 +36,16 @@ class Fit:
         expected = work.expected[: len(counts)]
         return Fit(model=self.model, parameters=k, values=values, expected=expected)
 
+    def loosened(self, counts: np.ndarray, needed: int) -> "Fit":
+        """The fit of all bins with `SPARE_PARAMETERS` more than the background `needed`."""
+        if not self.parameters:
+            return self
+        values, work = self.values.copy(), fitting.new_scratch(self.model)
+        k = min(max(self.parameters, needed + SPARE_PARAMETERS), len(values))
+        fitting.fit(self.model, pad(counts), pad(np.ones(len(counts))), values, k, work)
+        expected = work.expected[: len(counts)]
+        return Fit(model=self.model, parameters=k, values=values, expected=expected)
+
 
 def pad(values: np.ndarray) -> np.ndarray:
     """The values with zeros after them, as the fit's vector loops want."""
@@ -48,10 +61,10 @@ def fixed_background(expected: np.ndarray) -> Fit:
     return Fit(model=model, parameters=0, values=np.empty(0), expected=expected)
 
 
-def fit_family(spectrum: Spectrum, sqrt_s: float) -> Fit:
+def fit_family(spectrum: Spectrum, sqrt_s: float, most: int | None = None) -> Fit:
     """Fit every bin with each allowed number of parameters, and keep the rule's choice."""
     counts, kept = pad(spectrum.counts), pad(np.ones(len(spectrum)))
-    model = _integrated_model(spectrum, sqrt_s)
+    model = _integrated_model(spectrum, sqrt_s, _most_parameters(counts, most))
     work, values = fitting.new_scratch(model), _first_guess(model, counts, FEWEST_PARAMETERS)
     fits = []
     for k in range(FEWEST_PARAMETERS, len(values) + 1):
@@ -61,14 +74,13 @@ def fit_family(spectrum: Spectrum, sqrt_s: float) -> Fit:
     return Fit(model=model, parameters=k, values=values, expected=expected)
 
 
-def _integrated_model(spectrum: Spectrum, sqrt_s: float) -> Model:
+def _integrated_model(spectrum: Spectrum, sqrt_s: float, most: int) -> Model:
     """The family's integrals over the bins, with their logarithm linearised at a pilot fit.
 
     Values at the bins' centres would leave a step wherever the bin width changes.
     """
     bins, counts = len(spectrum), pad(spectrum.counts)
     half = (np.minimum(spectrum.high, sqrt_s) - spectrum.low)[:, None] / 2
-    most = min(MOST_PARAMETERS, int(np.count_nonzero(counts)) // 2)
     terms = _terms((spectrum.low[:, None] + half * (1 + _NODES)) / sqrt_s, most)
     shape = np.zeros(terms.shape[1:])
     for _ in range(_PILOT_ROUNDS):
@@ -86,6 +98,12 @@ def _integrated_model(spectrum: Spectrum, sqrt_s: float) -> Model:
     return model
 
 
+def _most_parameters(counts: np.ndarray, asked: int | None) -> int:
+    """Few events reveal few details of a smooth shape, and more parameters only swallow peaks."""
+    by_events = max(5, int(2 * np.log10(counts.sum())))
+    return min(MOST_PARAMETERS, asked or by_events, int(np.count_nonzero(counts)) // 2)
+
+
 def _terms(x: np.ndarray, most: int) -> np.ndarray:
     """Functions whose first k span ln f for k parameters."""
     logs = np.log(x)
@@ -97,10 +115,15 @@ def _terms(x: np.ndarray, most: int) -> np.ndarray:
 def _orthonormaliser(rows: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """The triangular matrix that makes rows orthonormal, less any that only rounding sets apart."""
     weighted = rows * np.sqrt(weights)
-    mixing = np.linalg.inv(np.linalg.qr(weighted.T, mode="r")).T
-    # Over a narrow range, enough powers of ln x reproduce ln(1 − x) to the last digit.
-    cancellation = np.abs(mixing) @ np.linalg.norm(weighted, axis=1)
-    return mixing[: max(FEWEST_PARAMETERS, int(np.cumprod(cancellation < 1e12).sum()))]
+    used = list(range(len(rows)))
+    while True:
+        mixing = np.zeros((len(used), len(rows)))
+        mixing[:, used] = np.linalg.inv(np.linalg.qr(weighted[used].T, mode="r")).T
+        # Enough powers of ln x reproduce ln(1 − x) to the last digit.
+        lost = (np.abs(mixing) @ np.linalg.norm(weighted, axis=1) > 1e11)[FEWEST_PARAMETERS:]
+        if not lost.any():
+            return mixing
+        del used[FEWEST_PARAMETERS + lost.argmax()]
 
 
 def _weights(counts: np.ndarray) -> np.ndarray:

@@ -1,6 +1,7 @@
 """Toys with a bump planted in a random window, and the weights that undo it."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,7 +16,8 @@ _UNTILTED_SHARE = 0.05
 """Of the toys, which bounds every weight."""
 _WIDTH_RATIO = 1.25
 """Windows closer in width than this are so alike that one stands for the others."""
-_CELLS = 2**18
+_STEPS_IN_WIDTH = 16
+_CELLS = 2**17
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -26,67 +28,118 @@ class Mixture:
     the shifts keep the refitted background where it was.
     """
 
-    null: Fit
-    first: np.ndarray
-    stop: np.ndarray
-    tilt: np.ndarray
+    parent: Fit
+    plan: np.ndarray
+    """A row for each: its first bin, the bin after its last, and the parameters refitted."""
+    tilts: np.ndarray
     shifts: np.ndarray
     added: np.ndarray
     """How many more events each expects than the background."""
+    shares: np.ndarray
+
+    def means(self, chosen: np.ndarray) -> np.ndarray:
+        """The chosen spectra, one in each row."""
+        bins = np.arange(len(self.parent.expected))
+        inside = (self.plan[chosen, :1] <= bins) & (bins < self.plan[chosen, 1:2])
+        logs = (self.parent.values + self.shifts[chosen]) @ self._basis
+        return np.exp(logs + self.parent.model.offset[bins] + self.tilts[chosen, None] * inside)
 
     def draw(self, toys: int, generator: np.random.Generator) -> np.ndarray:
-        bins = np.arange(len(self.null.expected))
-        chosen = generator.integers(len(self.tilt), size=toys)
-        inside = (self.first[chosen, None] <= bins) & (bins < self.stop[chosen, None])
-        logs = self.tilt[chosen, None] * inside + self.shifts[chosen] @ self._basis
-        logs[generator.random(toys) < _UNTILTED_SHARE] = 0
-        means = np.exp(self.null.model.offset[bins] + self.null.values @ self._basis + logs)
+        means = self.means(generator.choice(len(self.shares), size=toys, p=self.shares))
+        means[generator.random(toys) < _UNTILTED_SHARE] = self.parent.expected
         return generator.poisson(means).astype(float)
 
     def weights(self, toys: np.ndarray) -> np.ndarray:
         """Each toy's probability under the background over that under the mixture."""
-        mean_ratio = np.empty(len(toys))
-        rows = max(1, _CELLS // len(self.tilt))
-        for start in range(0, len(toys), rows):
-            counts = toys[start : start + rows].T
-            below = np.vstack([np.zeros(counts.shape[1]), counts.cumsum(axis=0)])
-            logs = self.shifts @ (self._basis @ counts) - self.added[:, None]
-            logs += self.tilt[:, None] * (below[self.stop] - below[self.first])
-            mean_ratio[start : start + rows] = np.exp(np.clip(logs, -50, 600)).mean(axis=0)
-        return 1 / (_UNTILTED_SHARE + (1 - _UNTILTED_SHARE) * mean_ratio)
+        ratios = np.empty(len(toys))
+        below = np.pad(toys.cumsum(axis=1), ((0, 0), (1, 0)))
+        moments = toys @ self._basis.T
+        for rows in _chunks(len(toys), len(self.shares)):
+            logs = moments[rows] @ self.shifts.T
+            _add_windows(logs, below[rows], self.plan, self.tilts, self.added)
+            ratios[rows] = np.exp(logs, out=logs) @ self.shares
+        return 1 / (_UNTILTED_SHARE + (1 - _UNTILTED_SHARE) * ratios)
 
     @property
     def _basis(self) -> np.ndarray:
-        return self.null.model.basis[:, : len(self.null.expected)]
+        return self.parent.model.basis[:, : len(self.parent.expected)]
 
 
-def make_mixture(procedure: Procedure, level: float) -> Mixture:
-    """The mixture that aims at a local surprise of `level`."""
-    null, (narrowest, widest) = procedure.null, procedure.widths
-    bins, most = len(null.expected), len(null.values)
+def make_mixture(procedure: Procedure, parent: Fit, level: float) -> Mixture:
+    """The mixture around the background `parent` that aims at a local surprise of `level`."""
+    z = max(significance_of(-level), 1.0)
+    plan = _plan(procedure, len(parent.values))
+    mixture = _tilted(parent, plan, np.full(len(plan), z))
+    if not parent.parameters:
+        return mixture
+    # Choosing the function helps some bumps and swallows others. Aim again, to allow for that.
+    rows = np.arange(len(mixture.plan))
+    reached = np.concatenate(
+        [
+            procedure.surprises(mixture.means(rows[part]))
+            for part in _chunks(len(rows), len(parent.expected))
+        ]
+    )
+    distances = np.sqrt(np.clip(z * z + 2 * (level - reached), 1, (z + 1) ** 2))
+    again = abs(distances - z) > 0.3
+    return _tilted(
+        parent,
+        np.concatenate([mixture.plan, mixture.plan[again]]),
+        np.concatenate([np.full(len(rows), z), distances[again]]),
+    )
+
+
+def _plan(procedure: Procedure, most: int) -> np.ndarray:
+    bins, usual = len(procedure.null.expected), procedure.null.parameters
+    narrowest, widest = procedure.widths
     steps = math.ceil(math.log(widest / narrowest, _WIDTH_RATIO)) + 1
     widths = np.unique(np.rint(np.geomspace(narrowest, widest, steps))).astype(int)
     # A toy may choose another number of parameters, and then fakes a bump in another way.
-    sizes = {min(max(null.parameters + more, FEWEST_PARAMETERS), most) for more in (-1, 0, 1, 3)}
-    plan = np.array(
-        [(i, i + w, k) for k in sorted(sizes) for w in widths for i in range(bins - w + 1)]
+    sizes = {min(max(usual + more, FEWEST_PARAMETERS), most) for more in (-2, 0, 2, 5)}
+    return np.array(
+        [
+            (first, first + width, k)
+            for k in sorted(sizes)
+            for width in widths
+            for first in range(0, bins - width + 1, 1 + width // _STEPS_IN_WIDTH)
+        ]
     )
-    logs = null.model.offset + null.values @ null.model.basis
-    model = Model(logs.copy(), null.model.basis, logs)
-    tilt, added = np.zeros((2, len(plan)))
-    shifts = np.zeros((len(plan), most))
-    z = max(significance_of(-level), 1.0)
-    kept = pad(np.ones(bins))
-    _aim(model, kept * np.exp(logs), kept, plan, z, tilt, shifts, added, new_scratch(model))
-    used = (tilt > 0) | ~np.any(tilt > 0)
+
+
+def _tilted(parent: Fit, plan: np.ndarray, distances: np.ndarray) -> Mixture:
+    logs = parent.model.offset + parent.values @ parent.model.basis
+    model = Model(logs.copy(), parent.model.basis, logs)
+    tilts, added = np.zeros((2, len(plan)))
+    shifts = np.zeros((len(plan), len(parent.values)))
+    background, kept = pad(np.array([parent.expected, np.ones(len(parent.expected))]))
+    _aim(model, background, kept, plan, distances, tilts, shifts, added, new_scratch(model))
+    used = (tilts > 0) | ~np.any(tilts > 0)
+    # Nearer spectra carry more of the p-value, but the aim is too rough to starve the others.
+    shares = np.exp(np.clip((np.median(distances) - distances[used]) * 2, -1, 4))
     return Mixture(
-        null=null,
-        first=plan[used, 0],
-        stop=plan[used, 1],
-        tilt=tilt[used],
+        parent=parent,
+        plan=plan[used],
+        tilts=tilts[used],
         shifts=shifts[used],
         added=added[used],
+        shares=shares / shares.sum(),
     )
+
+
+def _chunks(rows: int, columns: int) -> Iterator[slice]:
+    step = max(1, _CELLS // columns)
+    return (slice(start, start + step) for start in range(0, rows, step))
+
+
+@njit(nogil=True)
+def _add_windows(
+    logs: np.ndarray, below: np.ndarray, plan: np.ndarray, tilts: np.ndarray, added: np.ndarray
+) -> None:
+    """Complete each toy's log-likelihood ratios, given its counts below each bin."""
+    for toy in range(len(logs)):
+        for row in range(len(plan)):
+            seen = below[toy, plan[row, 1]] - below[toy, plan[row, 0]]
+            logs[toy, row] = min(max(logs[toy, row] + tilts[row] * seen - added[row], -50), 600)
 
 
 @njit(error_model="numpy")
@@ -95,18 +148,19 @@ def _aim(
     background: np.ndarray,
     kept: np.ndarray,
     plan: np.ndarray,
-    z: float,
+    distances: np.ndarray,
     tilts: np.ndarray,
     shifts: np.ndarray,
     added: np.ndarray,
     work: Scratch,
 ) -> None:
-    """For each row of `plan`, find the tilt whose spectrum lies `z` from the background.
+    """For each row of `plan`, find the tilt whose spectrum lies that many σ from the background.
 
     A window that cannot get there, since the fit would absorb the bump, keeps a tilt of 0.
     """
     for row in range(len(plan)):
         first, stop, k = plan[row, 0], plan[row, 1], plan[row, 2]
+        z = distances[row]
         due = 0.0
         for i in range(first, stop):
             due += background[i]

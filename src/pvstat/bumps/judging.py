@@ -19,6 +19,8 @@ _FEWEST_EXPECTED = 10.0
 _CLAIM = -log_p_of(4.0)
 """A local surprise that must also beat the explanations that are no bump."""
 _END_BINS = 5
+_EVIDENCE = 4.0
+"""The fall in deviance that justifies each further freedom of an explanation."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -82,7 +84,7 @@ def _cover_shoulders(counts: np.ndarray, window: slice, fit: Fit) -> tuple[slice
             ):
                 options.append((_cost(counts, refit, wider), wider, refit))
         best = min(options, key=lambda option: option[0], default=None)
-        if best is None or best[0] > cost - PENALTY:
+        if best is None or best[0] > cost - _EVIDENCE:
             return mask, fit
         cost, mask, fit = best
 
@@ -111,8 +113,8 @@ def _misnormalisation(spectrum: Spectrum, null: Fit, bump_cost: float) -> list[s
     model = Model(null.model.offset, pad(basis), null.model.anchor)
     values, work = np.zeros(2), fitting.new_scratch(model)
     fitting.fit(model, pad(counts), pad(np.ones(bins)), values, 2, work)
-    cost = _deviance(counts, work.expected[:bins]) + 2 * PENALTY
-    if cost >= min(bump_cost, _deviance(counts, null.expected) - 2 * PENALTY):
+    cost = _deviance(counts, work.expected[:bins]) + 2 * _EVIDENCE
+    if cost >= min(bump_cost, _deviance(counts, null.expected) - 2 * _EVIDENCE):
         return []
     return [
         "a change of the background's normalisation and slope explains the spectrum as well as "
@@ -139,7 +141,7 @@ def _goodness(counts: np.ndarray, expected: np.ndarray, parameters: int) -> Good
 
 def _cost_with_bump(counts: np.ndarray, fit: Fit, mask: slice) -> float:
     """A bump pays for three more parameters: its place, width and height."""
-    return _cost(counts, fit, mask) + 3 * PENALTY
+    return _cost(counts, fit, mask) + 3 * _EVIDENCE
 
 
 def _cost(counts: np.ndarray, fit: Fit, mask: slice) -> float:

@@ -29,13 +29,17 @@ class Finding(NamedTuple):
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Procedure:
     null: Fit
-    """The background of all bins. Toys are drawn from it, and every fit starts there."""
+    """The background of all bins. Every fit starts there."""
     widths: tuple[int, int]
 
     def find(self, counts: np.ndarray) -> Finding:
         """The best window of one spectrum."""
         level, first, width, masked = self._run(counts[None], 0.0, NO_GOAL)[0]
         return Finding(float(level), int(first), int(width) or self.widths[0], bool(masked))
+
+    def surprises(self, spectra: np.ndarray) -> np.ndarray:
+        """The best window's surprise in each row of counts."""
+        return self._run(spectra, 0.0, NO_GOAL)[:, 0]
 
     def reach(self, toys: np.ndarray, level: float) -> np.ndarray:
         """Which rows of counts have a window as surprising as `level`. Ties count."""

@@ -7,6 +7,7 @@ from itertools import count
 
 import numpy as np
 
+from pvstat.bumps.family import Fit
 from pvstat.bumps.importance import Mixture, make_mixture
 from pvstat.bumps.procedure import Procedure
 from pvstat.bumps.results import GlobalMethod, GlobalTest
@@ -66,9 +67,15 @@ def run_batch(batch: Batch) -> Tally:
 
 
 def global_test(
-    procedure: Procedure, level: float, *, toys: int | None, seed: int, jobs: int | None
+    procedure: Procedure,
+    parent: Fit,
+    level: float,
+    *,
+    toys: int | None,
+    seed: int,
+    jobs: int | None,
 ) -> tuple[GlobalTest, int]:
-    """The test of a local surprise of `level`, and the number of toys behind it.
+    """The test of a local surprise of `level` by toys drawn from `parent`, and their number.
 
     Without `toys`, they run until the p-value is known to `PRECISION`.
     """
@@ -78,12 +85,12 @@ def global_test(
     log_bound = min(0.0, math.log(windows * functions) - level)
     if level < _FARTHEST:
         if (toys or FEWEST_TOYS) * math.exp(log_bound) >= 1:
-            sampler = make_sampler(procedure.null.expected)
+            sampler = make_sampler(parent.expected)
             tally = _run(procedure, sampler, level, toys, seeds, jobs)
             if tally.hits >= min(_FEWEST_HITS, tally.toys / 20):
                 tally += Tally(1, 1, 1, 1)  # under the null, the data are one more toy
                 return _estimate(tally, level, "toys"), tally.toys - 1
-        tally = _run(procedure, make_mixture(procedure, level), level, toys, seeds, jobs)
+        tally = _run(procedure, make_mixture(procedure, parent, level), level, toys, seeds, jobs)
         if tally.hits >= _FEWEST_HITS:
             return _estimate(tally, level, "importance"), tally.toys
     return _test(log_bound, None, "bonferroni"), 0

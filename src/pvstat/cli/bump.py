@@ -6,7 +6,7 @@ import pvstat
 from pvstat.cli.options import emit, jobs_option, json_option, seed_option
 
 
-class _Pair(click.ParamType):
+class Pair(click.ParamType):
     """Two numbers with a colon between them."""
 
     name = "pair"
@@ -32,15 +32,22 @@ class _Pair(click.ParamType):
 )
 @click.option(
     "--widths",
-    type=_Pair(int, "2:10"),
+    type=Pair(int, "2:10"),
     metavar="MIN:MAX",
     help="The bins in a window.  [default: from 2 to half of them]",
 )
 @click.option("--sqrt-s", type=float, metavar="GEV", help="The collision energy.  [default: 13000]")
 @click.option(
+    "--max-parameters",
+    type=int,
+    metavar="N",
+    help="Limit the fit, to show broad peaks on a shape known to be simple.  "
+    "[default: 2 log10(events)]",
+)
+@click.option(
     "--range",
     "mass_range",
-    type=_Pair(float, "500:4000, 500: or :4000", open_ended=True),
+    type=Pair(float, "500:4000, 500: or :4000", open_ended=True),
     metavar="LOW:HIGH",
     help="Use only the bins in this range, in GeV. Either end may be left out.",
 )

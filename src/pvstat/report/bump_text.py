@@ -4,6 +4,7 @@ import math
 
 from pvstat.bumps.results import Background, BumpResult
 
+_FLEXIBLE = 7
 _METHODS = {"toys": "{:,} toys", "importance": "{:,} toys, importance-sampled"}
 
 
@@ -31,6 +32,8 @@ def describe_bump(result: BumpResult) -> str:
             f"{result.windows:,} windows of {result.widths[0]} to {result.widths[1]} bins; "
             "significances are one-sided"
         )
+        if result.background.parameters >= _FLEXIBLE:
+            rows["Note"] = "a function of so many parameters can hide a broad peak; see the plot"
     return "\n".join(f"{key:<13}{text}" for key, text in rows.items())
 
 
