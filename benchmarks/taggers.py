@@ -1,0 +1,80 @@
+"""Q, N·Q and CPU time of taggers on simulated events, beside the best that is possible.
+
+    pvstat simulate --lambda-pv 1 --events 1000000 -o lambda_1.root
+    python benchmarks/taggers.py lambda_1.root nn nn:paper bdt bdt:paper
+
+The time is for training and testing, on one core. `expected` is the N·Q that the taggers would
+get on average, given the true log-odds; unlike N·Q, it has next to no statistical error.
+"""
+
+import argparse
+import time
+from dataclasses import replace
+
+import numpy as np
+
+from pvstat.analyses.dataset import read_dataset
+from pvstat.analyses.trial import run_trial
+from pvstat.events.read import open_events
+from pvstat.events.selection import Selection
+from pvstat.taggers.catalogue import make_recipe
+from pvstat.taggers.inputs import Inputs
+from pvstat.taggers.protocols import make_rounds
+from pvstat.taggers.quality import log_ratio
+
+
+def expected_log_ratio(f, truth):
+    """The mean of `log_ratio` over an event and its mirror image, at their true rates."""
+    return log_ratio(f) - f / 2 + np.tanh(truth / 2) * f / 2
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("file", help="from pvstat simulate")
+    parser.add_argument("taggers", nargs="+", metavar="TAGGER[:PRESET]")
+    parser.add_argument("--events", type=int, help="use only this many")
+    parser.add_argument("--flavour", action="store_true")
+    parser.add_argument("--images", choices=("jets", "calo"), default="jets")
+    parser.add_argument(
+        "--round-steps", type=int, help="shorten the rounds of the paper's networks"
+    )
+    parser.add_argument("--seed", type=int, default=0)
+    options = parser.parse_args()
+
+    truth_name = "log_odds_flavour" if options.flavour else "log_odds"
+    for choice in options.taggers:
+        tagger, _, preset = choice.partition(":")
+        inputs = Inputs(
+            extras=("flavour",) if options.flavour else (),
+            images=options.images if tagger == "cnn" else None,
+        )
+        calo = ("images",) if inputs.images == "calo" else ()
+        plan = open_events(options.file, content=(*inputs.labels, *calo), extras=[truth_name])
+        dataset = read_dataset(plan, Selection(), inputs, seed=options.seed, jobs=1)
+        dataset = dataset.take(slice(options.events))
+        recipe = make_recipe(tagger, preset or "default", inputs, dataset.jets)
+        if options.round_steps and preset == "paper" and tagger != "bdt":
+            recipe = replace(
+                recipe, learner=replace(recipe.learner, round_steps=options.round_steps)
+            )
+
+        start = time.process_time()
+        trial = run_trial(
+            dataset.events, make_rounds(dataset.events, dataset.keys, recipe, options.seed)
+        )
+        seconds = time.process_time() - start
+
+        evidence, truth = trial.tally.evidence, dataset.events.extras[truth_name]
+        expected = expected_log_ratio(np.nan_to_num(trial.f), truth).sum()
+        print(
+            f"{choice:10} events {len(truth):,}  tested {evidence.events:,}  "
+            f"Q {evidence.quality * 1e6:.0f} ± {evidence.quality_error * 1e6:.0f} ppm  "
+            f"N·Q {evidence.log_e_value:.1f} of {log_ratio(truth).sum():.1f}  "
+            f"expected {expected:.1f} of {expected_log_ratio(truth, truth).sum():.1f}  "
+            f"CPU {seconds:.1f} s",
+            flush=True,
+        )
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,79 @@
+"""`pvstat.search`: from events to the significance of any parity violation in them."""
+
+from collections.abc import Sequence
+
+from pvstat.analyses.dataset import source_files
+from pvstat.analyses.search_outputs import check_folder, write_folder
+from pvstat.analyses.search_results import SearchResult
+from pvstat.analyses.training import plan_training
+from pvstat.analyses.trial import run_trial
+from pvstat.analyses.verdict import conclude, read_systematics
+from pvstat.config import ConfigSource, read_config
+from pvstat.events.read import EventSource
+from pvstat.events.selection import Selection
+from pvstat.files import PathLike
+from pvstat.taggers.interface import Learner
+
+
+def search(
+    events: EventSource,
+    output: PathLike | None = None,
+    *,
+    tagger: str | Learner = "nn",
+    preset: str = "default",
+    extras: str | Sequence[str] = (),
+    images: str | None = None,
+    min_jets: int = Selection.min_jets,
+    min_pt: float = Selection.min_pt,
+    max_eta: float = Selection.max_eta,
+    extra_pt: float = Selection.extra_pt,
+    overlap: float = Selection.overlap,
+    config: ConfigSource = None,
+    unit: str | None = None,
+    sqrt_s: float | None = None,
+    plots: bool = True,
+    device: str = "cpu",
+    seed: int = 0,
+    jobs: int | None = None,
+) -> SearchResult:
+    """Select events, train a parity-odd tagger, test it on events that it has not seen, and fit.
+
+    Args:
+        events: Paths, globs or `file.root:tree`; Awkward or NumPy arrays; or a list of those.
+        output: A folder for the workspace, the results, the tagger, the plots and their page.
+        tagger: "nn", "bdt", "cnn", "alpha", or your own function `learn(events, rng)`.
+        preset: "default" tests nearly every event, in blocks. "paper" has the paper's
+            architectures, settings and 60:20:20 split.
+        extras: Parity-even inputs: "flavour", "helicity", "btag", "mass", "theta", the name of a
+            column with one number an event, or "jet:" and the name of one with a number a jet.
+        images: For the CNN, "calo" or "jets". By default, "calo" if every file has them.
+        min_jets, min_pt, max_eta, extra_pt, overlap, unit, sqrt_s: As for `inspect`.
+        config: A TOML file or a dict, with `[events]` and `[systematics.NAME]`.
+        plots: Whether `output` gets the plots and the page.
+        device: Where to train, such as "cuda". Testing is always on the CPU.
+        seed: Deals the events into blocks, and starts the training.
+        jobs: Cores for reading and toys; all by default. The result does not depend on it.
+    """
+    selection = Selection(
+        min_jets=min_jets, min_pt=min_pt, max_eta=max_eta, extra_pt=extra_pt, overlap=overlap
+    )
+    options = read_config(config)
+    declared = read_systematics(options)
+    training = plan_training(
+        *(events, tagger, preset, extras, images, selection),
+        config=options,
+        unit=unit,
+        sqrt_s=sqrt_s,
+        device=device,
+        seed=seed,
+        jobs=jobs,
+    )
+    if output is not None:
+        check_folder(output, source_files(training.plan, config))
+    dataset, rounds = training.start(jobs)
+    trial = run_trial(dataset.events, rounds)
+    model = training.model(dataset, trial.rounds[-1])
+    result = conclude(dataset, trial, model, training.settings, declared, jobs=jobs)
+    if output is not None:
+        write_folder(output, result, dataset, trial, plots=plots)
+    return result

@@ -1,0 +1,43 @@
+"""The folder that `search` writes."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from pvstat.analyses.dataset import Dataset
+from pvstat.analyses.search_results import SearchResult
+from pvstat.analyses.trial import Trial
+from pvstat.files import PathLike, atomic_path, check_output
+from pvstat.taggers.model import OWN
+
+_WORKSPACE, _RESULTS, _TAGGER = "workspace.json", "results.json", "tagger.npz"
+_PAGE = "report.html"
+_PLOTS = ("alpha", "uniform", "output", "fit", "evidence", "scatter")
+_FILES = (_WORKSPACE, _RESULTS, _TAGGER, _PAGE, *(f"{name}.png" for name in _PLOTS))
+
+
+def check_folder(folder: PathLike, inputs: Sequence[PathLike]) -> None:
+    for name in _FILES:
+        check_output(Path(folder, name), inputs)
+
+
+def write_folder(
+    folder: PathLike, result: SearchResult, dataset: Dataset, trial: Trial, *, plots: bool
+) -> None:
+    """Everything is drawn before anything is replaced, and nothing of an earlier search stays."""
+    contents = {}
+    if plots:
+        from pvstat.analyses.search_page import draw
+
+        images, page = draw(result, dataset.events, trial)
+        contents = {f"{name}.png": image for name, image in images.items()} | {_PAGE: page.encode()}
+    contents[_WORKSPACE] = result.workspace.to_json().encode()
+    contents[_RESULTS] = (result.to_json() + "\n").encode()
+    for name in _FILES:
+        path = Path(folder, name)
+        if name in contents:
+            with atomic_path(path) as scratch:
+                scratch.write_bytes(contents[name])
+        elif name == _TAGGER and result.model.name != OWN:
+            result.model.save(path)
+        else:
+            path.unlink(missing_ok=True)

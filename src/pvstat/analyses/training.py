@@ -1,0 +1,89 @@
+"""What `search` and `train` share: checking the choices, reading, and keeping the last tagger."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from numbers import Integral
+
+from pvstat.analyses.dataset import Dataset, has_calorimeter, plan_reading, read_dataset
+from pvstat.analyses.search_results import Settings
+from pvstat.config import Section
+from pvstat.errors import InputError
+from pvstat.events.read import EventSource, Plan
+from pvstat.events.selection import Selection
+from pvstat.taggers.catalogue import check_choice, make_recipe
+from pvstat.taggers.inputs import Inputs
+from pvstat.taggers.interface import Learner
+from pvstat.taggers.model import OWN, Model
+from pvstat.taggers.protocols import Round, make_rounds
+
+
+@dataclass(frozen=True)
+class Training:
+    """A training that has been checked, but has read no event yet."""
+
+    tagger: str | Learner
+    plan: Plan
+    settings: Settings
+    seed: int
+    device: str
+
+    def start(self, jobs: int | None) -> tuple[Dataset, Iterable[Round]]:
+        """Read the events. Training goes on as the rounds are asked for."""
+        settings = self.settings
+        dataset = read_dataset(
+            self.plan, settings.selection, settings.inputs, seed=self.seed, jobs=jobs
+        )
+        recipe = make_recipe(
+            self.tagger, settings.preset, settings.inputs, dataset.jets, self.device
+        )
+        return dataset, make_rounds(dataset.events, dataset.keys, recipe, self.seed)
+
+    def model(self, dataset: Dataset, last: Round) -> Model:
+        settings = self.settings
+        fingerprints = dataset.keys.take(slice(last.rows.start)).fingerprints()
+        return Model(
+            settings.tagger,
+            settings.preset,
+            settings.inputs,
+            settings.selection,
+            last.frozen,
+            fingerprints,
+        )
+
+
+def plan_training(
+    events: EventSource,
+    tagger: str | Learner,
+    preset: str,
+    extras: str | Sequence[str],
+    images: str | None,
+    selection: Selection,
+    *,
+    config: Section,
+    unit: str | None,
+    sqrt_s: float | None,
+    device: str,
+    seed: int,
+    jobs: int | None,
+) -> Training:
+    if not isinstance(seed, Integral) or seed < 0:
+        raise InputError(f"seed is {seed!r}; give a whole number, 0 or more")
+    names = (extras,) if isinstance(extras, str) else tuple(dict.fromkeys(extras))
+    inputs = Inputs(extras=names, images=images or ("calo" if tagger == "cnn" else None))
+    check_choice(tagger, preset, inputs, device)
+    name = tagger if isinstance(tagger, str) else OWN
+    plan = plan_reading(
+        events, name, selection, inputs, config=config, unit=unit, sqrt_s=sqrt_s, jobs=jobs
+    )
+    if inputs.images and not images and not has_calorimeter(plan):
+        inputs = replace(inputs, images="jets")
+    settings = Settings(
+        tagger=name,
+        preset=preset,
+        inputs=inputs,
+        selection=selection,
+        seed=seed,
+        device=device,
+        config=config.values,
+    )
+    return Training(tagger, plan, settings, seed, device)

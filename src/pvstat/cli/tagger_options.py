@@ -1,0 +1,50 @@
+"""Options and output of the commands that train or test a tagger."""
+
+from typing import TYPE_CHECKING
+
+import click
+
+from pvstat.cli.event_options import together
+
+if TYPE_CHECKING:
+    from pvstat.analyses.search_results import SearchResult
+
+tagger_options = together(
+    click.option(
+        "--tagger",
+        type=click.Choice(("nn", "bdt", "cnn", "alpha"), case_sensitive=False),
+        default="nn",
+        show_default=True,
+        help="The parity-odd variable. alpha needs no training.",
+    ),
+    click.option(
+        "--preset",
+        type=click.Choice(("default", "paper"), case_sensitive=False),
+        default="default",
+        help="paper: the networks, settings and 60:20:20 split of arXiv:2205.09876.",
+    ),
+    click.option(
+        "--extra",
+        "extras",
+        multiple=True,
+        metavar="NAME",
+        help="A parity-even input: flavour, helicity, btag, mass, theta, a COLUMN of the events, "
+        "or jet:COLUMN. May be repeated.",
+    ),
+    click.option(
+        "--images",
+        type=click.Choice(("calo", "jets"), case_sensitive=False),
+        help="What the CNN sees.  [default: calo, if every file has them]",
+    ),
+    click.option(
+        "--device", default="cpu", show_default=True, help="Where to train, such as cuda."
+    ),
+)
+
+
+def describe_search(result: "SearchResult") -> str:
+    from pvstat.analyses import search_summary as summary
+    from pvstat.report.terminal import describe_fit
+
+    lines = [summary.describe_events(result), *summary.describe_tagger(result)]
+    return "\n".join([*lines, "", describe_fit(result)])

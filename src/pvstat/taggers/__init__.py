@@ -1,0 +1,1 @@
+"""Parity-odd functions of an event, and the ways to train and test them on the same data."""

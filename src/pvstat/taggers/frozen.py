@@ -1,0 +1,41 @@
+"""A tagger that has stopped learning, with all else that must be fixed before it is tested."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from pvstat.errors import InputError
+from pvstat.events.record import Events
+from pvstat.taggers.binning import Binning
+from pvstat.taggers.interface import Tagger
+from pvstat.taggers.quality import effective_scale
+from pvstat.taggers.rescaling import Rescaling
+
+RESCALING_SAMPLE = 20_000
+
+
+@dataclass(frozen=True, eq=False)
+class Frozen:
+    tagger: Tagger
+    binning: Binning
+    rescaling: Rescaling
+    weight_scale: float
+    """c of the weighted e-value."""
+
+    @classmethod
+    def after_training(
+        cls, tagger: Tagger, binning: Binning, training: Events, sample: int = RESCALING_SAMPLE
+    ) -> "Frozen":
+        """F is fitted to `sample` of the training events, which must be in random order."""
+        some = training.take(slice(sample))
+        rescaling = Rescaling.fit(_finite(tagger(some)), some.weights)
+        return cls(tagger, binning, rescaling, effective_scale(training.weights))
+
+    def __call__(self, events: Events) -> np.ndarray:
+        return _finite(self.tagger(events))
+
+
+def _finite(f: np.ndarray) -> np.ndarray:
+    if bad := np.count_nonzero(~np.isfinite(f)):
+        raise InputError(f"the tagger gave no finite value for {bad:,} events; check its inputs")
+    return np.asarray(f, dtype=np.float64)

@@ -1,0 +1,96 @@
+"""What a tagger sees besides the jets' momenta."""
+
+import re
+from dataclasses import dataclass
+
+import numpy as np
+
+from pvstat.errors import InputError, suggest
+from pvstat.events.images import calo_images, make_images
+from pvstat.events.record import Events
+from pvstat.records import Record
+
+JETS = 4
+IMAGES = ("calo", "jets")
+ROTATION = "theta"
+
+_JET_LABELS = ("flavour", "helicity", "btag")
+_PER_JET = "jet:"
+_GLUON = 21
+
+
+@dataclass(frozen=True, kw_only=True)
+class Inputs(Record):
+    extras: tuple[str, ...] = ()
+    """Parity-even: `flavour`, `helicity`, `btag`, `mass`, `theta`, a column, or `jet:COLUMN`."""
+    images: str | None = None
+    """The source of a CNN's images, one of `IMAGES`."""
+
+    def __post_init__(self) -> None:
+        if self.images not in (None, *IMAGES):
+            raise InputError(f"--images is {self.images!r}; {suggest(str(self.images), IMAGES)}")
+        for name in self.extras:
+            if not isinstance(name, str) or not name.removeprefix(_PER_JET):
+                raise InputError(f"--extra is {name!r}; give the name of a column")
+            if _changes_under_parity(name.removeprefix(_PER_JET)):
+                raise InputError(
+                    f"--extra {name}: this changes under parity, so it would fake an asymmetry; "
+                    "give only parity-even columns"
+                )
+
+    @property
+    def labels(self) -> list[str]:
+        """The extras that every layout knows by one name."""
+        return [name for name in self.extras if name in _JET_LABELS]
+
+    @property
+    def jet_columns(self) -> list[str]:
+        return [name.removeprefix(_PER_JET) for name in self.extras if name.startswith(_PER_JET)]
+
+    @property
+    def event_columns(self) -> list[str]:
+        return [name for name in self.extras if not _is_per_jet(name)]
+
+    def columns(self, events: Events, jets: int = JETS, *, encode: bool = False) -> np.ndarray:
+        """The extras, as a table with one row an event. `encode` spells out the flavours."""
+        parts = [np.zeros((len(events), 0))]
+        for name in self.extras:
+            if _is_per_jet(name):
+                values = events.jets.padded(name.removeprefix(_PER_JET), jets)
+            else:
+                values = events.extras[name][:, None]
+            if not np.isfinite(values).all():
+                raise InputError(f"--extra {name}: some values are not finite; remove those events")
+            if name == ROTATION:
+                parts += [np.sin(values), np.cos(values)]
+            elif name == "flavour" and encode:
+                parts += _flavour_features(values)
+            else:
+                parts.append(values)
+        return np.concatenate(parts, axis=1, dtype=np.float32)
+
+    def pictures(self, events: Events) -> np.ndarray:
+        return make_images(events.jets) if self.images == "jets" else calo_images(events)
+
+
+def _is_per_jet(name: str) -> bool:
+    return name in (*_JET_LABELS, "mass") or name.startswith(_PER_JET)
+
+
+def _changes_under_parity(name: str) -> bool:
+    """Whether a column is known by its name to be no parity-even input."""
+    words = [word.casefold() for word in re.findall("[A-Za-z][a-z]*", name)]
+    signed = ("eta", "phi", "px", "py", "pz", "odds")
+    return any(word in signed for word in words) and "abs" not in words
+
+
+def _flavour_features(codes: np.ndarray) -> list[np.ndarray]:
+    """PDG codes are labels, not quantities: split them into the properties that they stand for."""
+    size = np.abs(codes)
+    quark = (size > 0) & (size <= 6)
+    return [
+        size == _GLUON,
+        np.sign(codes) * quark,
+        (size % 2 * 2.0 - 1) * quark,
+        (size > 2) * quark,
+    ]

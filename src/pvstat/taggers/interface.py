@@ -1,0 +1,61 @@
+"""What a tagger is, and what makes one. Users can write both as plain functions."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from pvstat.errors import InputError
+from pvstat.events.parity import flip
+from pvstat.events.record import Events
+
+Tagger = Callable[[Events], np.ndarray]
+"""f of each selected event: the log-odds that it, not its mirror image, is the real one.
+
+f(Px) = −f(x) exactly, and an event's f does not depend on the events beside it.
+"""
+
+Learner = Callable[[Events, np.random.Generator], Tagger]
+"""Fits a tagger to training events. Each call's events begin with those of the call before."""
+
+
+@dataclass(frozen=True)
+class Antisymmetrised:
+    """The odd part of any function of the events, which is the function itself if that is odd."""
+
+    function: Callable[[Events], np.ndarray]
+
+    def __call__(self, events: Events) -> np.ndarray:
+        return (self._checked(events) - self._checked(flip(events))) / 2
+
+    def _checked(self, events: Events) -> np.ndarray:
+        values = np.asarray(self.function(events), dtype=np.float64)
+        if values.shape != (len(events),):
+            raise InputError(
+                f"the tagger returned shape {values.shape} for {len(events)} events; "
+                "return one number for each event"
+            )
+        return values
+
+
+@dataclass(frozen=True)
+class OwnLearner:
+    """A user's learner, whose taggers are made odd rather than trusted to be."""
+
+    learn: Learner
+
+    def __call__(self, events: Events, rng: np.random.Generator) -> Tagger:
+        function = self.learn(events, rng)
+        if not callable(function):
+            raise InputError(
+                f"the learner returned {type(function).__name__}; return a function of the events"
+            )
+        return Antisymmetrised(function)
+
+
+def in_slices(function: Tagger, events: Events, size: int) -> np.ndarray:
+    """`function` of the events, a few at a time, so that its working arrays stay small."""
+    if len(events) <= size:
+        return function(events)
+    starts = range(0, len(events), size)
+    return np.concatenate([function(events.take(slice(i, i + size))) for i in starts])

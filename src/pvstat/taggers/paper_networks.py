@@ -1,0 +1,156 @@
+"""The networks of §4.3 and Appendix A.4 of arXiv:2205.09876, and their training."""
+
+from dataclasses import dataclass
+from functools import partial
+from itertools import cycle, islice, pairwise
+
+import numpy as np
+
+from pvstat.events.record import Events
+from pvstat.progress import track
+from pvstat.taggers.ensemble import Architecture, Ensemble, predict
+from pvstat.taggers.inputs import ROTATION, Inputs
+from pvstat.taggers.interface import in_slices
+from pvstat.taggers.paper import mirror_signs, paper_features, split_validation
+from pvstat.taggers.quality import log_ratio, unit_weights
+from pvstat.taggers.tensors import (
+    Adam,
+    Shapes,
+    Tensor,
+    dense,
+    initial_parameters,
+    loss_gradient,
+    one_thread,
+    split_layers,
+    torch,
+)
+
+functional = torch.nn.functional
+
+_RATE = 0.001
+
+
+@dataclass(frozen=True, eq=False)
+class PaperNetwork:
+    """f = g(x) − g(Px), where g is a multilayer perceptron on the jets' invariant momenta."""
+
+    inputs: Inputs
+    centres: np.ndarray
+    widths: np.ndarray
+
+    @classmethod
+    def fit(cls, inputs: Inputs, events: Events) -> "PaperNetwork":
+        table = paper_features(events, inputs).astype(np.float64)
+        widths = table.std(axis=0)
+        # An odd coordinate must stay odd, so it is not centred.
+        centres = table.mean(axis=0) * (mirror_signs(len(widths)) > 0)
+        return cls(inputs, np.float32(centres), np.float32(np.where(widths > 0, widths, 1)))
+
+    @property
+    def _is_small(self) -> bool:
+        return ROTATION in self.inputs.extras
+
+    @property
+    def shapes(self) -> Shapes:
+        sizes = [len(self.widths), *((20, 20) if self._is_small else (100, 100)), 10, 1]
+        return [(outputs, inputs) for inputs, outputs in pairwise(sizes)]
+
+    def features(self, events: Events) -> np.ndarray:
+        return (paper_features(events, self.inputs) - self.centres) / self.widths
+
+    def forward(
+        self,
+        layers: list[tuple[Tensor, Tensor]],
+        features: Tensor,
+        rng: np.random.Generator | None = None,
+    ) -> Tensor:
+        """`rng` turns dropout on. An event and its mirror image lose the same units."""
+        kept = None
+        if rng is not None and not self._is_small:
+            shape = (self.shapes[1][0], len(features))
+            coins = np.unpackbits(np.frombuffer(rng.bytes(shape[0] * shape[1] // 8 + 1), np.uint8))
+            kept = torch.from_numpy(2 * coins[: shape[0] * shape[1]].reshape(shape)).to(features)
+
+        def g(x: Tensor) -> Tensor:
+            x = dense(layers[1], dense(layers[0], x.T).relu()).relu()
+            return dense(layers[3], dense(layers[2], x if kept is None else x * kept).relu())[:, 0]
+
+        signs = torch.from_numpy(mirror_signs(len(self.widths))).to(features)
+        return g(features) - g(features * signs)
+
+
+@dataclass(frozen=True, eq=False)
+class PaperCnn:
+    """Eq. 9, where h is two 5 × 5 convolutions, a pool over all φ, and two dense layers."""
+
+    inputs: Inputs
+
+    @property
+    def shapes(self) -> Shapes:
+        return [(6, 5 * 5), (6, 6 * 5 * 5), (10, 6 * 16), (1, 10)]
+
+    def features(self, events: Events) -> np.ndarray:
+        return np.ascontiguousarray(self.inputs.pictures(events), dtype=np.float32)
+
+    def forward(self, layers: list[tuple[Tensor, Tensor]], features: Tensor) -> Tensor:
+        def h(images: Tensor) -> Tensor:
+            x = images.unsqueeze(1)
+            for weights, biases in layers[:2]:
+                x = torch.cat([x[..., -2:], x, x[..., :2]], dim=-1)  # φ is cyclic
+                kernels = weights.reshape(6, -1, 5, 5).contiguous(memory_format=torch.channels_last)
+                x = x.contiguous(memory_format=torch.channels_last)
+                x = functional.leaky_relu(
+                    functional.conv2d(x, kernels, biases.flatten(), padding=(2, 0))
+                )
+            x = functional.max_pool2d(x, (2, x.shape[-1])).flatten(1)
+            return dense(layers[3], functional.leaky_relu(dense(layers[2], x.T)))[:, 0]
+
+        mirrored = features.flip(1)
+        return (h(features) + h(features.flip(1, 2))) - (h(mirrored) + h(mirrored.flip(1, 2)))
+
+
+@dataclass(frozen=True)
+class PaperLearner:
+    """Adam in rounds, until the validation Q has not risen for `patience` of them."""
+
+    inputs: Inputs
+    device: str = "cpu"
+    round_steps: int = 1000
+    patience: int = 10
+    max_rounds: int = 100
+
+    def __call__(self, events: Events, rng: np.random.Generator) -> Ensemble:
+        training, validation = split_validation(events)
+        network: Architecture
+        if self.inputs.images:
+            network = PaperCnn(self.inputs)
+            forward, batch, penalty, gain = network.forward, 512, 0.1, 3**-0.5
+        else:
+            network = PaperNetwork.fit(self.inputs, training)
+            forward, batch, penalty, gain = partial(network.forward, rng=rng), 10_000, 0.0, 1.0
+        features, held_out = (
+            torch.from_numpy(in_slices(network.features, part, 2**16)).to(self.device)
+            for part in (training, validation)
+        )
+        weights = torch.from_numpy(unit_weights(training.weights)).to(self.device)
+        batch = min(batch, len(training))
+        starts = cycle(range(0, len(training) - batch + 1, batch))
+        initial = initial_parameters(network.shapes, [gain] * len(network.shapes), 1, rng)
+        parameters = torch.from_numpy(initial).to(self.device).requires_grad_()
+        optimiser = Adam(parameters)
+        best, best_quality, best_round = initial, -np.inf, 0
+        with one_thread(), track("Rounds", self.max_rounds) as advance:
+            for number in range(self.max_rounds):
+                for start in islice(starts, self.round_steps):
+                    rows = slice(start, start + batch)
+                    f = forward(split_layers(parameters, network.shapes), features[rows])
+                    gradient = loss_gradient(f, weights[rows], parameters)
+                    optimiser.step(gradient + penalty * parameters.detach(), _RATE)
+                advance(1)
+                quality = log_ratio(predict(network, parameters, held_out)[0]) @ validation.weights
+                if quality > best_quality:
+                    best = parameters.detach().cpu().numpy().copy()
+                    best_quality, best_round = quality, number
+                elif number - best_round >= self.patience:
+                    break
+        return Ensemble(network, best, np.ones(1))

@@ -1,0 +1,53 @@
+"""The BDT of §4.3.1 of arXiv:2205.09876."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from pvstat.events.record import Events
+from pvstat.taggers import boosting
+from pvstat.taggers.inputs import Inputs
+from pvstat.taggers.paper import mirror_signs, paper_features, split_validation
+from pvstat.taggers.quality import log_ratio
+
+_STRIDE = 50
+
+
+@dataclass(frozen=True, eq=False)
+class PaperTrees:
+    inputs: Inputs
+    model: np.ndarray
+
+    def __call__(self, events: Events) -> np.ndarray:
+        return boosting.evaluate(boosting.unpack(self.model), _rows(events, self.inputs))
+
+
+@dataclass(frozen=True)
+class PaperTreeLearner:
+    """Grows all the trees, then keeps the multiple of 50 with the best validation Q."""
+
+    inputs: Inputs
+    device: str = "cpu"
+    trees: int = 1000
+
+    def __call__(self, events: Events, rng: np.random.Generator) -> PaperTrees:
+        training, validation = split_validation(events)
+        booster = boosting.xgboost.train(
+            {**boosting.SETTINGS, "eta": 0.1, "min_child_weight": 10_000, "device": self.device},
+            boosting.xgboost.QuantileDMatrix(_rows(training, self.inputs), nthread=1),
+            self.trees,
+            obj=boosting.objective(training.weights),
+        )
+        booster.set_param("device", "cpu")
+        rows = _rows(validation, self.inputs)
+        f, qualities = np.zeros(len(validation)), []
+        for first in range(0, self.trees, _STRIDE):
+            f += boosting.evaluate(booster, rows, (first, first + _STRIDE))
+            qualities.append(log_ratio(f) @ validation.weights)
+        best = _STRIDE * (int(np.argmax(qualities)) + 1)
+        return PaperTrees(self.inputs, boosting.pack(booster[:best]))
+
+
+def _rows(events: Events, inputs: Inputs) -> np.ndarray:
+    features = paper_features(events, inputs)
+    return boosting.with_mirror_images(features, mirror_signs(features.shape[1]))

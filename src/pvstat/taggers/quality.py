@@ -1,0 +1,62 @@
+"""The which-is-real likelihood (Eqs. 10 to 12 of arXiv:2205.09876), and sums of it."""
+
+import math
+from dataclasses import astuple, dataclass
+
+import numpy as np
+
+
+def log_ratio(f: np.ndarray) -> np.ndarray:
+    """Each event's ln p(real | f) − ln ½, whose mean is Q. It equals ln(1 + tanh(f/2))."""
+    return np.minimum(f, 0) - np.log1p(np.expm1(-np.abs(f)) / 2)
+
+
+def miss_probability(f: np.ndarray) -> np.ndarray:
+    """The probability given to the mirror image, which is also the slope of `log_ratio`."""
+    return (1 - np.tanh(f / 2)) / 2
+
+
+def effective_scale(weights: np.ndarray) -> float:
+    """Σw/Σw², which turns a sum of weights into a number of effective events."""
+    squares = float(weights @ weights)
+    return max(float(weights.sum()), 0.0) / squares if squares else 0.0
+
+
+def unit_weights(weights: np.ndarray) -> np.ndarray:
+    """The weights in float32, with a mean size of 1, as the training settings assume."""
+    return (weights / (np.abs(weights).mean() or 1)).astype(np.float32)
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """Sums over tested events, of their weights w and log ratios l. Add those of chunks."""
+
+    events: int = 0
+    w: float = 0.0
+    ww: float = 0.0
+    wl: float = 0.0
+    wwl: float = 0.0
+    wwll: float = 0.0
+    log_e_value: float = 0.0
+    """ln ∏(1 + tanh(c·w·f/2)). With equal weights, it is N·Q."""
+
+    @classmethod
+    def of(cls, f: np.ndarray, weights: np.ndarray, weight_scale: float) -> "Evidence":
+        """`weight_scale` is c, which must be fixed before these events' signs are seen."""
+        terms = weights * log_ratio(f)
+        sums = (weights, weights**2, terms, weights * terms, terms**2)
+        bets = log_ratio(weight_scale * weights * f)
+        return cls(len(f), *(float(values.sum()) for values in (*sums, bets)))
+
+    def __add__(self, other: "Evidence") -> "Evidence":
+        return Evidence(*(a + b for a, b in zip(astuple(self), astuple(other), strict=True)))
+
+    @property
+    def quality(self) -> float:
+        """Q, the weighted mean of the log ratios."""
+        return self.wl / self.w if self.w > 0 else 0.0
+
+    @property
+    def quality_error(self) -> float:
+        scatter = self.wwll - 2 * self.quality * self.wwl + self.quality**2 * self.ww
+        return math.sqrt(max(scatter, 0)) / self.w if self.w > 0 else 0.0

@@ -1,0 +1,106 @@
+"""What the networks share: the device, dense layers, the loss and the optimiser.
+
+Parameters are one flat tensor with a row for each member of an ensemble. Steps are then cheap,
+and saving one needs no pickle.
+"""
+
+import math
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+
+from pvstat.errors import InputError, suggest
+from pvstat.extras import require
+
+torch = require("torch")
+
+Tensor = Any
+Shapes = Sequence[tuple[int, int]]
+"""The outputs and inputs of each layer."""
+
+
+def check_device(name: str) -> None:
+    usable = ["cpu"]
+    if gpus := torch.cuda.device_count():
+        usable += ["cuda", *(f"cuda:{index}" for index in range(gpus))]
+    if torch.backends.mps.is_available():
+        usable.append("mps")
+    if name not in usable:
+        remedy = suggest(str(name), usable) if usable[1:] else "torch finds no GPU here, so use cpu"
+        raise InputError(f"--device is {name!r}; {remedy}")
+
+
+@contextmanager
+def one_thread() -> Iterator[None]:
+    """More threads gain little on layers this small, and their number would change the result."""
+    before = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)
+
+
+def initial_parameters(
+    shapes: Shapes, gains: Sequence[float], members: int, rng: np.random.Generator
+) -> np.ndarray:
+    """Normal weights that scale each layer's output by its gain, and no biases."""
+    parts = []
+    for (outputs, inputs), gain in zip(shapes, gains, strict=True):
+        weights = rng.normal(0, gain / math.sqrt(inputs), (members, outputs * inputs))
+        parts += [weights, np.zeros((members, outputs))]
+    return np.concatenate(parts, axis=1, dtype=np.float32)
+
+
+def count_parameters(shapes: Shapes) -> int:
+    return sum(outputs * (inputs + 1) for outputs, inputs in shapes)
+
+
+def split_layers(parameters: Tensor, shapes: Shapes) -> list[tuple[Tensor, Tensor]]:
+    """Each layer's weights, (members, outputs, inputs), and biases, (members, outputs, 1)."""
+    parts = parameters.split([n for rows, columns in shapes for n in (rows * columns, rows)], 1)
+    return [
+        (weights.unflatten(1, shape), biases.unsqueeze(2))
+        for shape, weights, biases in zip(shapes, parts[::2], parts[1::2], strict=True)
+    ]
+
+
+def dense(layer: tuple[Tensor, Tensor], x: Tensor) -> Tensor:
+    """A layer of every member, on (inputs, events) or (members, inputs, events)."""
+    weights, biases = layer
+    if x.dim() == 3:
+        return torch.baddbmm(biases, weights, x)
+    joint = torch.addmm(biases.flatten(0, 1), weights.flatten(0, 1), x)
+    return joint.unflatten(0, weights.shape[:2])
+
+
+def loss_gradient(f: Tensor, weights: Tensor, parameters: Tensor) -> Tensor:
+    """The gradient of the mean which-is-real loss.
+
+    A negative weight counts as a positive one on the mirror image. That leaves the first-order
+    term as it is, but keeps the loss bounded below.
+    """
+    slope = torch.sigmoid(f.detach() * -weights.sign()) * (weights / -len(weights))
+    return torch.autograd.grad(f, parameters, slope)[0]
+
+
+class Adam:
+    """Adam with decoupled weight decay. torch's own takes a second to import."""
+
+    def __init__(self, parameters: Tensor, momentum: float = 0.9) -> None:
+        self._parameters = parameters.detach()
+        self._mean = torch.zeros_like(self._parameters)
+        self._square = torch.zeros_like(self._parameters)
+        self._momentum = momentum
+        self._steps = 0
+
+    def step(self, gradient: Tensor, rate: float | Tensor, decay: float | Tensor = 0.0) -> None:
+        """`rate` and `decay` may be columns, with a value for each member."""
+        self._steps += 1
+        self._mean.lerp_(gradient, 1 - self._momentum)
+        self._square.lerp_(gradient.square(), 0.001)
+        spread = (self._square / (1 - 0.999**self._steps)).sqrt_().add_(1e-8)
+        direction = (self._mean / spread).div_(1 - self._momentum**self._steps)
+        self._parameters.sub_(direction.add_(self._parameters * decay).mul_(rate))
