@@ -54,13 +54,15 @@ class Grid:
 
 @dataclass(frozen=True)
 class Picture:
-    figure: "Figure"
+    figure: "Figure | bytes"
+    """A figure, or the bytes of a PNG file."""
     caption: str
 
     def html(self) -> str:
         from pvstat.report.figures import render
 
-        image = b64encode(render(self.figure, "png")).decode()
+        png = self.figure if isinstance(self.figure, bytes) else render(self.figure, "png")
+        image = b64encode(png).decode()
         return (
             f'<figure><img alt="{escape(self.caption)}" src="data:image/png;base64,{image}">'
             f"{_element('figcaption', self.caption)}</figure>"
