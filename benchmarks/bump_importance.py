@@ -30,7 +30,7 @@ def main():
         edges, expected = spectrum(shape, events, BINS)
         peak = np.exp(-(((np.arange(BINS) - 20) / 1.5) ** 2) / 2)
         counts = generator.poisson(expected + signal * peak / peak.sum()).astype(float)
-        null = fit_family(Spectrum.from_edges(edges, counts), SQRT_S)
+        null = fit_family(Spectrum.from_edges(edges, counts), SQRT_S, 10 if events > 1e4 else 7)
         parent = null.loosened(counts, null.parameters)
         procedure, level = Procedure(null=null, widths=(2, BINS // 2)), -log_p_of(5)
         sampler, batches = make_sampler(parent.expected), math.ceil(options.toys / 5000)

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from pvstat.bumps.family import fit_family, fixed_background
 from pvstat.bumps.fitting import FEWEST_PARAMETERS, MOST_PARAMETERS
-from pvstat.bumps.judging import judge
-from pvstat.bumps.procedure import Procedure
+from pvstat.bumps.flexibility import settle_background
+from pvstat.bumps.judging import Verdict
+from pvstat.bumps.procedure import Finding
 from pvstat.bumps.read import Range, read_spectrum
 from pvstat.bumps.results import Background, BumpResult, GlobalTest, LocalTest, Window
 from pvstat.bumps.scan import count_windows
@@ -73,31 +73,27 @@ def bump(
     if scanned.background is None:
         scanned = _fittable(scanned, sqrt_s)
     widths = _checked_widths(widths, scanned)
-    if scanned.background is None:
-        null = fit_family(scanned, sqrt_s, max_parameters)
-    else:
-        null = fixed_background(scanned.background)
-    return _search(scanned, Procedure(null=null, widths=widths), sqrt_s, toys, seed, jobs)
-
-
-def _search(
-    spectrum: Spectrum,
-    procedure: Procedure,
-    sqrt_s: float,
-    toys: int | None,
-    seed: int,
-    jobs: int | None,
-) -> BumpResult:
-    given, null, widths = spectrum.background, procedure.null, procedure.widths
-    finding = procedure.find(spectrum.counts)
-    verdict = judge(spectrum, null, finding)
+    procedure, finding, verdict = settle_background(scanned, widths, sqrt_s, max_parameters)
     if verdict.problems:
         test, toys_run = GlobalTest(method="withheld"), 0
     else:
-        parent = null.loosened(spectrum.counts, verdict.fit.parameters)
+        parent = procedure.null.loosened(scanned.counts, verdict.fit.parameters)
         test, toys_run = global_test(
             procedure, parent, finding.surprise, toys=toys, seed=seed, jobs=jobs
         )
+    return _result(scanned, finding, verdict, test, toys_run, widths, sqrt_s)
+
+
+def _result(
+    spectrum: Spectrum,
+    finding: Finding,
+    verdict: Verdict,
+    test: GlobalTest,
+    toys_run: int,
+    widths: tuple[int, int],
+    sqrt_s: float,
+) -> BumpResult:
+    fitted = spectrum.background is None
     window = slice(finding.first, finding.first + finding.width)
     low, high = spectrum.limits(window)
     return BumpResult(
@@ -119,9 +115,9 @@ def _search(
         global_=test,
         toys=toys_run,
         background=Background(
-            source="fit" if given is None else "given",
+            source="fit" if fitted else "given",
             parameters=verdict.fit.parameters,
-            sqrt_s=float(sqrt_s) if given is None else None,
+            sqrt_s=float(sqrt_s) if fitted else None,
             masked=spectrum.limits(verdict.mask) if finding.masked else None,
             goodness=verdict.goodness,
             expected=verdict.fit.expected,

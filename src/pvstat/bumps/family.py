@@ -6,7 +6,7 @@ import numpy as np
 from numpy.polynomial import chebyshev, legendre
 
 from pvstat.bumps import fitting
-from pvstat.bumps.fitting import FEWEST_PARAMETERS, MOST_PARAMETERS, PENALTY, Model
+from pvstat.bumps.fitting import FEWEST_PARAMETERS, PENALTY, Model
 from pvstat.bumps.spectrum import Spectrum
 
 SPARE_PARAMETERS = 2
@@ -61,10 +61,10 @@ def fixed_background(expected: np.ndarray) -> Fit:
     return Fit(model=model, parameters=0, values=np.empty(0), expected=expected)
 
 
-def fit_family(spectrum: Spectrum, sqrt_s: float, most: int | None = None) -> Fit:
+def fit_family(spectrum: Spectrum, sqrt_s: float, most: int) -> Fit:
     """Fit every bin with each allowed number of parameters, and keep the rule's choice."""
     counts, kept = pad(spectrum.counts), pad(np.ones(len(spectrum)))
-    model = _integrated_model(spectrum, sqrt_s, _most_parameters(counts, most))
+    model = _integrated_model(spectrum, sqrt_s, most)
     work, values = fitting.new_scratch(model), _first_guess(model, counts, FEWEST_PARAMETERS)
     fits = []
     for k in range(FEWEST_PARAMETERS, len(values) + 1):
@@ -96,12 +96,6 @@ def _integrated_model(spectrum: Spectrum, sqrt_s: float, most: int) -> Model:
         fitting.fit(model, counts, pad(np.ones(bins)), values, k, fitting.new_scratch(model))
         shape = np.einsum("k,kin->in", values @ mixing, terms)
     return model
-
-
-def _most_parameters(counts: np.ndarray, asked: int | None) -> int:
-    """Few events reveal few details of a smooth shape, and more parameters only swallow peaks."""
-    by_events = max(5, int(2 * np.log10(counts.sum())))
-    return min(MOST_PARAMETERS, asked or by_events, int(np.count_nonzero(counts)) // 2)
 
 
 def _terms(x: np.ndarray, most: int) -> np.ndarray:

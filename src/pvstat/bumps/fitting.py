@@ -8,7 +8,7 @@ import numpy as np
 from pvstat.jit import njit
 
 FEWEST_PARAMETERS, MOST_PARAMETERS = 3, 16
-PENALTY = 3.0
+PENALTY = 4.0
 """The fall in deviance that each parameter must earn."""
 
 _CONVERGED = 1e-4

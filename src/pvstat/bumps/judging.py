@@ -30,6 +30,8 @@ class Verdict:
     mask: slice
     goodness: Goodness
     problems: tuple[str, ...]
+    peaked: bool
+    """Whether the fit itself falls and then rises, having taken a peak for background."""
 
 
 def judge(spectrum: Spectrum, null: Fit, finding: Finding) -> Verdict:
@@ -40,8 +42,15 @@ def judge(spectrum: Spectrum, null: Fit, finding: Finding) -> Verdict:
         mask, sidebands = _cover_shoulders(counts, window, sidebands)
     kept = _outside(mask, len(counts))
     goodness = _goodness(counts[kept], sidebands.expected[kept], sidebands.parameters)
+    reported = sidebands if finding.masked else null
+    peak = _peak_within(spectrum, reported.expected) if null.parameters else None
     problems = []
-    if goodness.p_value < POOR_FIT:
+    if peak is not None:
+        problems.append(
+            f"the fitted background itself rises again, to a peak near {peak:g}; "
+            "use --range to keep smooth sidebands on both sides of one peak, or give a --background"
+        )
+    elif goodness.p_value < POOR_FIT:
         remedy = (
             "use --range to leave out any turn-on, step or other peak"
             if null.parameters
@@ -55,10 +64,11 @@ def judge(spectrum: Spectrum, null: Fit, finding: Finding) -> Verdict:
         rival = _thin_end if null.parameters else _misnormalisation
         problems += rival(spectrum, null, _cost_with_bump(counts, sidebands, mask))
     return Verdict(
-        fit=sidebands if finding.masked else null,
+        fit=reported,
         mask=mask,
         goodness=goodness,
         problems=tuple(problems),
+        peaked=peak is not None,
     )
 
 
@@ -89,21 +99,49 @@ def _cover_shoulders(counts: np.ndarray, window: slice, fit: Fit) -> tuple[slice
         cost, mask, fit = best
 
 
+def _peak_within(spectrum: Spectrum, expected: np.ndarray) -> float | None:
+    """Where a fit peaks after a valley, if the counts confirm that rise beyond 4σ."""
+    widths = spectrum.high - spectrum.low
+    density = expected / widths
+    rims = np.minimum(np.maximum.accumulate(density), np.maximum.accumulate(density[::-1])[::-1])
+    floor = int(np.argmax((rims - density) / np.sqrt(rims / widths)))
+    if rims[floor] < 1.5 * density[floor]:
+        return None
+    bins = np.arange(len(density))
+    top = floor + int(density[floor:].argmax())
+    middle = (density[floor] + rims[floor]) / 2
+    valley = (bins > density[:floor].argmax()) & (bins < top) & (density < middle)
+    sides = np.array([valley, (bins > floor) & (density > (density[floor] + density[top]) / 2)])
+    seen, sizes = sides @ spectrum.counts, sides @ widths
+    level = sizes * seen.sum() / sizes.sum()
+    if seen[1] <= level[1] or _deviance(seen, level) < 16:
+        return None
+    return float(spectrum.low[top] + spectrum.high[top]) / 2
+
+
 def _thin_end(spectrum: Spectrum, null: Fit, bump_cost: float) -> list[str]:
     """A turn-on or a part-filled last bin pulls the fit down, and leaves an excess beside it."""
     counts, bins = spectrum.counts, len(spectrum)
     for cut in range(1, min(_END_BINS, bins // 4) + 1):
-        for end, edge, which, remaining in (
-            (slice(0, cut), 0, "first", f"{spectrum.low[cut]:g}:"),
+        for end, inwards, which, remaining in (
+            (slice(0, cut), 1, "first", f"{spectrum.low[cut]:g}:"),
             (slice(bins - cut, bins), -1, "last", f":{spectrum.high[-cut - 1]:g}"),
         ):
             fit = null.refit(counts, _outside(end, bins))
-            if counts[edge] < fit.expected[edge] and _cost(counts, fit, end) + cut < bump_cost:
+            thin = _recovers(counts[end][::inwards], fit.expected[end][::inwards])
+            if thin and _cost(counts, fit, end) + cut < bump_cost:
                 return [
                     f"too few events in the {which} bins explain the spectrum as well as a bump "
                     f"does; leave them out, with --range {remaining}"
                 ]
     return []
+
+
+def _recovers(counts: np.ndarray, expected: np.ndarray) -> bool:
+    """Whether the counts start short, and climb towards what is expected as an efficiency does."""
+    efficiency = np.append(counts / expected, 1)
+    noise = np.sqrt(counts + 1) / expected
+    return bool(efficiency[0] < 1 and np.all(np.diff(efficiency) > -3 * noise))
 
 
 def _misnormalisation(spectrum: Spectrum, null: Fit, bump_cost: float) -> list[str]:

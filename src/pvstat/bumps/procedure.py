@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pvstat.bumps.family import Fit, pad
-from pvstat.bumps.fitting import Model, Scratch, choose, new_scratch
+from pvstat.bumps.fitting import Model, Scratch, choose, fit, new_scratch
 from pvstat.bumps.poisson import background_with, surprise
 from pvstat.bumps.scan import NO_GOAL, best_window
 from pvstat.jit import njit
@@ -16,6 +16,7 @@ MASKING_SURPRISE = -math.log(0.005)
 """A window with a smaller local p-value is masked, and the background fitted again."""
 
 _MASKING_ROUNDS = 6
+_STIFF, _RINGING_SURPRISE = 4, 12.0
 
 
 class Finding(NamedTuple):
@@ -97,34 +98,88 @@ def _search_each(
         if k:
             k, null_cost = choose(model, counts, kept, values, k, work)
         best, first, width = best_window(counts, work.expected, bins, widths, floor, goal, sums)
-        findings[row, 1], findings[row, 2], findings[row, 3] = first, width, 0
-        for attempt in range(_MASKING_ROUNDS if k and MASKING_SURPRISE < best < goal else 0):
-            for i in range(first, first + width):
-                kept[i] = 0.0
-            k, cost = choose(model, counts, kept, values, k, work)
-            seen = due = 0.0
-            for i in range(first, first + width):
-                kept[i] = 1.0
-                seen += counts[i]
-                due += work.expected[i]
-                cost -= 2 * counts[i] * (work.log_expected[i] - model.anchor[i])
-            # The masked fit is uncertain inside the window, so the excess over it is credited
-            # only with the likelihood ratio of scaling it there against the fit to all bins.
-            ratio = null_cost - (cost - 2 * seen * math.log(seen / due))
-            found = 0.0
-            if seen > due and ratio > 0:
-                found = surprise(seen, max(due, background_with(seen, ratio)))
-            if found > best:
-                best = found
-                findings[row, 1], findings[row, 2], findings[row, 3] = first, width, 1
-            elif attempt:
-                break
-            if best >= goal:
-                break
-            to_beat = surprise(seen, due) * (1 + 1e-6)
-            _, first, width = best_window(
-                counts, work.expected, bins, widths, to_beat, NO_GOAL, sums
+        finding = findings[row]
+        finding[0], finding[1], finding[2], finding[3] = best, first, width, 0
+        if not k or not MASKING_SURPRISE < best < goal:
+            continue
+        _mask(
+            model,
+            counts,
+            kept,
+            values,
+            k,
+            null_cost,
+            first,
+            width,
+            widths,
+            goal,
+            sums,
+            work,
+            finding,
+        )
+        if k > _STIFF + 2 and _RINGING_SURPRISE < finding[0] < goal:
+            # A large peak makes a flexible fit ring, and the best window may be one of the ripples.
+            for j in range(len(values)):
+                values[j] = start[j] if j < _STIFF else 0.0
+            k = min(k, _STIFF)
+            fit(model, counts, kept, values, k, work)
+            _, first, width = best_window(counts, work.expected, bins, widths, floor, NO_GOAL, sums)
+            _mask(
+                model,
+                counts,
+                kept,
+                values,
+                k,
+                null_cost,
+                first,
+                width,
+                widths,
+                goal,
+                sums,
+                work,
+                finding,
             )
-            if not width:
-                break
-        findings[row, 0] = best
+
+
+@njit(error_model="numpy")
+def _mask(
+    model: Model,
+    counts: np.ndarray,
+    kept: np.ndarray,
+    values: np.ndarray,
+    k: int,
+    null_cost: float,
+    first: int,
+    width: int,
+    widths: tuple[int, int],
+    goal: float,
+    sums: np.ndarray,
+    work: Scratch,
+    finding: np.ndarray,
+) -> None:
+    """Mask a window, refit and scan again while that gains; put what beats `finding` in it."""
+    previous, bins = -1.0, sums.shape[1] - 1
+    for _ in range(_MASKING_ROUNDS):
+        if not width:
+            return
+        for i in range(first, first + width):
+            kept[i] = 0.0
+        k, cost = choose(model, counts, kept, values, k, work)
+        seen = due = 0.0
+        for i in range(first, first + width):
+            kept[i] = 1.0
+            seen += counts[i]
+            due += work.expected[i]
+            cost -= 2 * counts[i] * (work.log_expected[i] - model.anchor[i])
+        # The masked fit is uncertain inside the window, so the excess over it is credited only
+        # with the likelihood ratio of scaling it there against the fit to all bins.
+        ratio = null_cost - (cost - 2 * seen * math.log(seen / due))
+        found = 0.0
+        if seen > due and ratio > 0:
+            found = surprise(seen, max(due, background_with(seen, ratio)))
+        if found > finding[0]:
+            finding[0], finding[1], finding[2], finding[3] = found, first, width, 1
+        if found >= goal or found <= previous:
+            return
+        previous, to_beat = found, surprise(seen, due) * (1 + 1e-6)
+        _, first, width = best_window(counts, work.expected, bins, widths, to_beat, NO_GOAL, sums)

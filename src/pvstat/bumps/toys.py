@@ -8,6 +8,7 @@ from itertools import count
 import numpy as np
 
 from pvstat.bumps.family import Fit
+from pvstat.bumps.fitting import FEWEST_PARAMETERS, PENALTY
 from pvstat.bumps.importance import Mixture, make_mixture
 from pvstat.bumps.procedure import Procedure
 from pvstat.bumps.results import GlobalMethod, GlobalTest
@@ -19,7 +20,7 @@ from pvstat.tasks import map_tasks
 
 PRECISION = 0.05
 """The relative error on p at which toys stop."""
-FEWEST_TOYS, MOST_TOYS = 2000, 100_000
+FEWEST_TOYS, MOST_TOYS = 2000, 50_000
 _BATCH = 1000
 _FEWEST_HITS = 20
 _FARTHEST = -log_p_of(12.0)
@@ -82,7 +83,9 @@ def global_test(
     seeds = ((seed, index) for index in count())
     windows = count_windows(len(procedure.null.expected), procedure.widths)
     functions = len(procedure.null.values) or 1
-    log_bound = min(0.0, math.log(windows * functions) - level)
+    # A masked fit can also win the penalties of the parameters that it does without.
+    spared = PENALTY / 2 * max(procedure.null.parameters - FEWEST_PARAMETERS, 0)
+    log_bound = min(0.0, math.log(windows * functions) + spared - level)
     if level < _FARTHEST:
         if (toys or FEWEST_TOYS) * math.exp(log_bound) >= 1:
             sampler = make_sampler(parent.expected)

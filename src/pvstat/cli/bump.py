@@ -42,7 +42,7 @@ class Pair(click.ParamType):
     type=int,
     metavar="N",
     help="Limit the fit, to show broad peaks on a shape known to be simple.  "
-    "[default: 2 log10(events)]",
+    "[default: by the number of events]",
 )
 @click.option(
     "--range",
