@@ -75,11 +75,13 @@ def score(
     seen = dataset.keys.among(tagger.fingerprints)
     if seen.all():
         raise InputError(
-            f"the tagger was trained on all {len(seen):,} of these events, so they can give no "
+            f"the tagger was trained or tested on all {len(seen):,} of these events, so they can give no "
             "significance; score other events, or use `pvstat search` to train and test on these"
         )
     if seen.any():
-        warn(f"left out {seen.sum():,} of {len(seen):,} events, which the tagger was trained on")
+        warn(
+            f"left out {seen.sum():,} of {len(seen):,} events, which the tagger was trained or tested on"
+        )
         dataset = dataset.take(~seen)
     trial = run_trial(dataset.events, [Round(slice(0, len(dataset.events)), tagger.frozen)])
     settings = Settings(

@@ -72,7 +72,7 @@ def search(
         check_folder(output, source_files(training.plan, config))
     dataset, rounds = training.start(jobs)
     trial = run_trial(dataset.events, rounds)
-    model = training.model(dataset, trial.rounds[-1])
+    model = training.model(trial.rounds[-1], dataset.keys)
     result = conclude(dataset, trial, model, training.settings, declared, jobs=jobs)
     if output is not None:
         write_folder(output, result, dataset, trial, plots=plots)

@@ -34,7 +34,7 @@ def train(
     seed: int = 0,
     jobs: int | None = None,
 ) -> TrainResult:
-    """Train the tagger that `search` would end with, and say nothing of what it found.
+    """Train a tagger as `search` does, on all the events, and say nothing of what it found.
 
     `output` is the file to save it in, for `score`. The other arguments are those of `search`.
     The paper's preset trains and validates on 80% of the events, and leaves the rest for `score`.
@@ -55,9 +55,9 @@ def train(
         if callable(tagger):
             raise InputError(f"{label(output)}: a function cannot be saved; give no output")
         check_output(output, source_files(training.plan, config))
-    dataset, rounds = training.start(jobs)
+    dataset, rounds = training.start(jobs, to_the_end=True)
     last = deque(rounds, maxlen=1).pop()
-    model = training.model(dataset, last)
+    model = training.model(last, dataset.keys.take(slice(last.rows.start)))
     if output is not None:
         model.save(output)
     provenance = dataset.provenance(training.settings)

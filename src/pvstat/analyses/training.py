@@ -11,6 +11,7 @@ from pvstat.errors import InputError
 from pvstat.events.read import EventSource, Plan
 from pvstat.events.selection import Selection
 from pvstat.taggers.catalogue import check_choice, make_recipe
+from pvstat.taggers.identity import Keys
 from pvstat.taggers.inputs import Inputs
 from pvstat.taggers.interface import Learner
 from pvstat.taggers.model import OWN, Model
@@ -27,7 +28,9 @@ class Training:
     seed: int
     device: str
 
-    def start(self, jobs: int | None) -> tuple[Dataset, Iterable[Round]]:
+    def start(
+        self, jobs: int | None, *, to_the_end: bool = False
+    ) -> tuple[Dataset, Iterable[Round]]:
         """Read the events. Training goes on as the rounds are asked for."""
         settings = self.settings
         dataset = read_dataset(
@@ -36,18 +39,20 @@ class Training:
         recipe = make_recipe(
             self.tagger, settings.preset, settings.inputs, dataset.jets, self.device
         )
-        return dataset, make_rounds(dataset.events, dataset.keys, recipe, self.seed)
+        return dataset, make_rounds(
+            dataset.events, dataset.keys, recipe, self.seed, to_the_end=to_the_end
+        )
 
-    def model(self, dataset: Dataset, last: Round) -> Model:
+    def model(self, last: Round, spent: Keys) -> Model:
+        """`spent` are the events that the tagger must refuse to be tested on."""
         settings = self.settings
-        fingerprints = dataset.keys.take(slice(last.rows.start)).fingerprints()
         return Model(
             settings.tagger,
             settings.preset,
             settings.inputs,
             settings.selection,
             last.frozen,
-            fingerprints,
+            spent.take(slice(0 if self.tagger == "alpha" else None)).fingerprints(),
         )
 
 

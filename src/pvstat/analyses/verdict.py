@@ -65,5 +65,5 @@ def _tagger_result(trial: Trial, *, bounded: bool) -> TaggerResult:
         p_value_bound=math.exp(log_bound) if bounded else None,
         log10_p_value_bound=log_bound / math.log(10) if bounded else None,
         significance_bound=significance_of(log_bound) if bounded else None,
-        blocks=sum(each.rows.stop > each.rows.start for each in trial.rounds),
+        blocks=len(trial.rounds),
     )

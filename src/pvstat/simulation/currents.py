@@ -11,7 +11,9 @@ from numba.extending import register_jitable
 
 from pvstat.simulation.lanes import conjugate
 
-Vector = Spinor = Matrix = tuple[Any, ...]
+Vector = tuple[Any, ...]
+Spinor = tuple[Any, ...]
+Matrix = tuple[Any, ...]
 
 inlined = register_jitable(forceinline=True, no_cfunc_wrapper=True)
 

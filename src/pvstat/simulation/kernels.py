@@ -2,6 +2,8 @@
 
 All legs count as outgoing. Tables of spinors and polarisations are indexed by 2 × leg + bit, where
 bit 0 is helicity −1 and bit 1 is +1. `amplitudes.py` describes the rows and flows filled here.
+
+numba's cache watches only this file: touch it after editing `currents.py` or `lanes.py`.
 """
 
 from itertools import permutations

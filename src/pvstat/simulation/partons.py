@@ -77,11 +77,11 @@ def log_odds(
     """ln p(x)/p(Px) given the momenta alone, and given the outgoing flavours of `chosen` too."""
     groups, members = _groups(outgoing=True)
     alike = members[:, groups[chosen]]
-    rates = [
+    rates, mirrored_rates = [
         (pair_rates(side, luminosity).sum(0), _rates(alike, side, luminosity).sum(0))
         for side in (squares, mirrored)
     ]
-    return np.log(np.divide(*rates))
+    return np.log(np.divide(rates, mirrored_rates))
 
 
 @cache

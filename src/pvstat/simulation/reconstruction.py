@@ -1,7 +1,7 @@
 """From hard partons, through Pythia and the calorimeter, to selected jets and images."""
 
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Generator
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
@@ -48,7 +48,7 @@ def minimum_bias(seed: int, collisions: int = _PILE_UP_COLLISIONS) -> Hits:
     return Hits.of(Particles.concatenate(batches))
 
 
-def shower(partons: Partons, model: Model, seed: int) -> Iterator[Any]:
+def shower(partons: Partons, model: Model, seed: int) -> Generator[Any, None, None]:
     """Pythia's full record of each event, in batches."""
     with tempfile.TemporaryDirectory(prefix="pvstat-") as folder:
         path = Path(folder, "partons.lhe")

@@ -106,8 +106,9 @@ class Settings:
             )
 
 
-def _check_number(option: str, value: Any, kind: type, low: int, high: int) -> None:
-    if isinstance(value, bool) or not isinstance(value, kind) or not low <= value <= high:
+def _check_number(option: str, value: Any, kind: Any, low: int, high: int) -> None:
+    is_number = isinstance(value, kind) and not isinstance(value, bool)
+    if not (is_number and low <= value <= high):
         noun = "a whole number" if kind is Integral else "a number"
         raise InputError(f"{option} is {value!r}; give {noun} from {low:,} to {high:,}")
 

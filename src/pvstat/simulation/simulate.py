@@ -1,7 +1,7 @@
 """`simulate`: generate events in chunks, and write them or keep them."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Generator
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from typing import Any
@@ -110,7 +110,7 @@ def simulate(
         if isinstance(task, PartonTask):
             workers = min(workers, 1 + events // _PARTONS_PER_WORKER)
 
-        def pieces() -> Iterator[Any]:
+        def pieces() -> Generator[Any, None, None]:
             nonlocal totals
             counts = (min(task.size, events - start) for start in range(0, events, task.size))
             for piece, more in map_tasks(task, enumerate(counts), jobs=workers):

@@ -32,7 +32,7 @@ def _others(*legs: int) -> list[int]:
     return [leg for leg in range(5) if leg not in legs]
 
 
-def _four_quark_crossings() -> list[tuple[int, ...]]:
+def _four_quark_crossings() -> list[tuple[int, int, int, int, int]]:
     """Charge conjugation lets the first of the four legs be a quark."""
     crossings = []
     for gluon in range(5):

@@ -59,9 +59,12 @@ class Round:
     frozen: Frozen
 
 
-def make_rounds(events: Events, keys: Keys, recipe: Recipe, seed: int) -> Iterator[Round]:
-    """Train on dealt events. The last round has the tagger to keep; if progressive, it is empty.
+def make_rounds(
+    events: Events, keys: Keys, recipe: Recipe, seed: int, *, to_the_end: bool = False
+) -> Iterator[Round]:
+    """Train on dealt events, and yield each block with the tagger that tests it.
 
+    `to_the_end` adds an empty block to a progressive protocol, whose tagger knows every event.
     A learner may change its earlier taggers, so use each round before asking for the next.
     """
     count, learner, protocol = len(events), recipe.learner, recipe.protocol
@@ -77,10 +80,10 @@ def make_rounds(events: Events, keys: Keys, recipe: Recipe, seed: int) -> Iterat
     binning = Binning.for_log_odds(count)
     starts = protocol.starts(keys)
     stops = [*starts[1:], count]
-    if protocol.progressive:
+    if to_the_end and protocol.progressive:
         starts, stops = [*starts, count], [*stops, count]
     learnt = 0
-    with track("Training", count) as advance:
+    with track("Training", starts[-1]) as advance:
         for start, stop in zip(starts, stops, strict=True):
             training = events.take(slice(start))
             sample = RESCALING_SAMPLE

@@ -83,7 +83,8 @@ def loss_gradient(f: Tensor, weights: Tensor, parameters: Tensor) -> Tensor:
     term as it is, but keeps the loss bounded below.
     """
     slope = torch.sigmoid(f.detach() * -weights.sign()) * (weights / -len(weights))
-    return torch.autograd.grad(f, parameters, slope)[0]
+    # Passing the slope as `grad_outputs` would make torch import SymPy.
+    return torch.autograd.grad((f * slope).sum(), parameters)[0]
 
 
 class Adam:

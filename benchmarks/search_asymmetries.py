@@ -1,0 +1,112 @@
+"""The share of the best possible N·Q that `search` gets, on asymmetries other than the PV-mSME's.
+
+    pvstat simulate --lambda-pv 0 --events 1000000 -o pool.root
+    python benchmarks/search_asymmetries.py pool.root
+
+The pool's jets are smeared, and half its events gain a soft fourth jet. Each event then becomes
+itself or its mirror image, with log-odds that are known exactly and worth a Q of about 1000 ppm.
+"""
+
+import argparse
+import time
+from dataclasses import replace
+
+import numpy as np
+
+import pvstat
+from pvstat.events.coordinates import alpha, polar_coordinates
+from pvstat.events.particles import Particles, offsets_from
+from pvstat.events.read import open_events
+from pvstat.events.selection import Selection, select
+from pvstat.taggers.quality import log_ratio, miss_probability
+
+MIN_PT = 150
+
+
+def highest(values, share):
+    return values > np.quantile(values, 1 - share)
+
+
+def forward_corner(pt, eta, phi, angle):
+    """2% of the events: far apart in η, and with unequal leading jets."""
+    wide = highest(np.abs(eta[0] - eta[2]), 0.1)
+    imbalance = (pt[0] - pt[1]) / (pt[0] + pt[1])
+    return wide * highest(imbalance * wide, 0.02) * np.sin(phi[2]) * np.tanh(eta[1])
+
+
+def massive_corner(pt, eta, phi, angle):
+    """The 2% of the events in a window of the mass of jets 2 and 3, which is no input."""
+    mass = pt[1] * pt[2] * (np.cosh(eta[1] - eta[2]) - np.cos(phi[1] - phi[2]))
+    return (highest(mass, 0.1) & ~highest(mass, 0.08)) * angle
+
+
+def fourth_jet(pt, eta, phi, angle):
+    """The triple product of jets 1, 3 and 4, with a sign that turns with the fourth's pT."""
+    direction = (
+        np.stack([np.cos(phi), np.sin(phi), np.sinh(eta)], axis=-1) / np.cosh(eta)[..., None]
+    )
+    volume = (np.cross(direction[0], direction[2]) * direction[3]).sum(axis=-1)
+    return volume * np.tanh((pt[3] - 65) / 20) * (pt[3] > 0)
+
+
+def hidden_from_alpha(pt, eta, phi, angle):
+    """At each |α|, half the events lean one way and half the other, so α stays symmetric."""
+    divider = pt[2] / pt[0] + 0.1 * np.abs(eta[1])
+    sides = np.zeros(len(angle))
+    for band in np.array_split(np.argsort(np.abs(angle)), 100):
+        sides[band] = np.sign(divider[band] - np.median(divider[band]))
+    return np.tanh(3 * angle) * sides
+
+
+ASYMMETRIES = {
+    f.__name__: f for f in (forward_corner, massive_corner, fourth_jet, hidden_from_alpha)
+}
+
+
+def with_fourth_jets(events, rng):
+    size = len(events)
+    pt, eta, phi = (events.jets.padded(name, 4) for name in ("pt", "eta", "phi"))
+    pt *= rng.lognormal(0, 0.06, pt.shape)
+    pt[:, 3] = (30 + rng.exponential(50, size)) * (rng.random(size) < 0.5)
+    eta[:, 3], phi[:, 3] = rng.normal(0, 1.4, size), rng.uniform(-np.pi, np.pi, size)
+    real = pt > 0
+    jets = Particles(offsets_from(real.sum(axis=1)), pt[real], eta[real], phi[real], 0 * pt[real])
+    return select(replace(events, jets=jets), Selection(min_pt=MIN_PT))[0]
+
+
+def violate(events, shape, quality, rng):
+    """The events with the asymmetry put in, and each one's true log-odds."""
+    odd = shape(*(part.T for part in polar_coordinates(events)), alpha(events))
+    truth = odd * np.sqrt(8 * quality / np.mean(odd**2))
+    signs = np.where(rng.random(len(events)) < miss_probability(truth), -1, 1)
+    jets = replace(events.jets, eta=events.jets.eta * signs[events.jets.event_index])
+    return replace(events, jets=jets), truth * signs
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("pool", help="events from pvstat simulate")
+    parser.add_argument("--only", choices=ASYMMETRIES, nargs="+", default=ASYMMETRIES)
+    parser.add_argument("--events", type=int, default=1_000_000)
+    parser.add_argument("--quality", type=float, default=1e-3, help="the best possible Q")
+    parser.add_argument("--tagger", default="nn")
+    options = parser.parse_args()
+
+    pool = open_events(options.pool).read().take(slice(options.events))
+    pool = with_fourth_jets(pool, np.random.default_rng(0))
+    for name in options.only:
+        events, truth = violate(pool, ASYMMETRIES[name], options.quality, np.random.default_rng(1))
+        start = time.process_time()
+        result = pvstat.search(events, tagger=options.tagger, min_pt=MIN_PT, jobs=1)
+        seconds = time.process_time() - start
+        found, best = result.tagger.log_likelihood_ratio, log_ratio(truth).sum()
+        plain = pvstat.search(events, tagger="alpha", min_pt=MIN_PT, jobs=1)
+        print(
+            f"{name:18} N·Q {found:.0f} of {best:.0f} ({found / best:.0%})  "
+            f"{result.significance:.1f}σ  with α {plain.significance:.1f}σ  CPU {seconds:.1f} s",
+            flush=True,
+        )
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,79 @@
+"""The exported XML in ROOT itself. conda-forge's root_base provides what these tests need."""
+
+import re
+import shutil
+import subprocess
+
+import numpy as np
+import pytest
+from workspace_makers import ALL_KINDS, random_workspace
+
+import pvstat
+from pvstat.report.export import export
+
+pytestmark = pytest.mark.skipif(
+    not shutil.which("hist2workspace"), reason="ROOT's hist2workspace is not on PATH"
+)
+
+EDGES = np.linspace(-3, 3, 7)
+COUNTS = np.array([80, 410, 1000, 1040, 470, 130])
+
+
+def in_roofit(folder, *, widened=True):
+    if not widened:
+        (folder / "ranges.txt").write_text("directed none 0 1\nfree none 0 1\n")
+    for command in ("hist2workspace combination.xml", "root -l -b -q fit_in_root.C"):
+        done = subprocess.run(command.split(), cwd=folder, capture_output=True, text=True)
+        assert done.returncode == 0, done.stdout[-2000:] + done.stderr[-2000:]
+    return [float(q) for q in re.findall(r"^q\(.*\) = (\S+)", done.stdout, re.MULTILINE)]
+
+
+def two_regions_with_hostile_names():
+    shape = {
+        key: {"barrel & <η>": (COUNTS * (1 + slope * np.linspace(-1, 1, 6)), EDGES)}
+        for key, slope in (("nominal", 0), ("up", 0.05), ("down", -0.03))
+    }
+    systematics = {
+        "jes_η & <b>50%": {"type": "shape", **shape},
+        "rate, [a]--(b)": {"type": "rate", "asymmetry": 0.02},
+        "first": {"type": "per_pair", "asymmetry": 0.02},
+        "second": {"type": "per_pair", "asymmetry": 0.03},
+        "known": {"type": "bias", "asymmetry": 0.01},
+    }
+    regions = {"barrel & <η>": (COUNTS, EDGES), "2 caps": ([30, 200, 230, 55], [-2, -1, 0, 1, 2])}
+    return pvstat.build(regions, config={"systematics": systematics})
+
+
+def every_kind():
+    spec = random_workspace(np.random.default_rng(1), 4, 1000, 5, 0.03, pull=3, kinds=ALL_KINDS)
+    for measurement in spec["measurements"]:
+        measurement["config"]["parameters"][-1].update(auxdata=[1.2], inits=[1.2])
+    return spec
+
+
+WORKSPACES = {
+    "plain": lambda: pvstat.build(([19, 42], [-1, 0, 1])),
+    "empty side": lambda: pvstat.build(([0, 5, 9, 7], [-2, -1, 0, 1, 2])),
+    "one-sided": lambda: pvstat.build((COUNTS, EDGES), config={"variable": {"log_odds": True}}),
+    "every kind of modifier": every_kind,
+    "two regions": two_regions_with_hostile_names,
+}
+
+
+@pytest.mark.parametrize("name", WORKSPACES)
+def test_the_xml_alone_gives_both_values_of_q(name, tmp_path):
+    result = export(WORKSPACES[name](), tmp_path).fit
+    found = in_roofit(tmp_path, widened=False)
+    assert found == pytest.approx([result.free.q, result.directed.q], abs=1e-2)
+
+
+def test_the_macro_lets_pulls_pass_five(tmp_path):
+    config = {"systematics": {"rate": {"type": "rate", "asymmetry": 0.01}}}
+    with pytest.warns(pvstat.PvstatWarning, match="pulled past 5σ"):
+        result = export(pvstat.build(([9000, 11000], [-1, 0, 1]), config=config), tmp_path).fit
+    assert in_roofit(tmp_path) == pytest.approx([result.free.q, result.directed.q], abs=1e-2)
+
+
+def test_an_ordinary_workspace(public_data, tmp_path):
+    result = export(public_data / "workspaces" / "tutorial_2bin.json", tmp_path).fit
+    assert in_roofit(tmp_path) == pytest.approx([result.discovery.q], abs=1e-2)
