@@ -11,6 +11,7 @@ __version__ = "0.1.0"
 _HOMES = {
     "build": "pvstat.mirror.build",
     "bump": "pvstat.bumps.bump",
+    "export": "pvstat.report.export",
     "fit": "pvstat.inference.fit",
     "hunt": "pvstat.analyses.hunt",
     "inspect": "pvstat.events.inspect",

@@ -6,6 +6,7 @@ from types import ModuleType
 from pvstat.errors import MissingExtraError
 
 _EXTRA_OF = {
+    "distributed": "cluster",
     "fastjet": "simulation",
     "pythia8mc": "simulation",
     "torch": "taggers",

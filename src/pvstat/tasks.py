@@ -3,40 +3,89 @@
 import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from concurrent.futures import BrokenExecutor, Executor, Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import partial
 from itertools import chain, islice
-from typing import TypeVar
+from numbers import Integral
+from typing import Any, Protocol, TypeVar, runtime_checkable
 
-from pvstat.errors import InputError
+from pvstat.errors import InputError, PvstatError, warn
+from pvstat.extras import require
 
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
 
+_CONNECT_SECONDS = 10
+_MOST_RESTARTS = 3
+_REMEDY = "perhaps for want of memory; use fewer workers on each machine"
 
-def count_jobs(jobs: int | None) -> int:
-    """How many workers `jobs` asks for. None means every core that this process may use."""
+
+@runtime_checkable
+class Cluster(Protocol):
+    """What pvstat uses of a `distributed.Client`."""
+
+    def get_executor(self, **options: Any) -> Executor: ...
+
+    def nthreads(self) -> dict[str, int]: ...
+
+
+Jobs = int | Cluster | None
+"""How many local cores to use, a Dask client, or None for every core that this process may use."""
+
+
+@contextmanager
+def connect(address: str) -> Iterator[Cluster]:
+    """A client of the Dask scheduler at `address`."""
+    distributed = require("distributed")
+    try:
+        client = distributed.Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise InputError(
+            f"{address}: no Dask scheduler answers ({error}); give the address that "
+            "`dask scheduler` prints, such as tcp://host:8786"
+        ) from error
+    with client:
+        if not client.nthreads():
+            warn(f"{address} has no workers yet; the tasks will wait for one")
+        yield client
+
+
+def count_jobs(jobs: Jobs) -> int:
+    """How many tasks can run at once."""
     if jobs is None:
         if hasattr(os, "sched_getaffinity"):
             return len(os.sched_getaffinity(0))
         return os.cpu_count() or 1
-    if jobs < 1:
-        raise InputError(f"jobs is {jobs}; ask for 1 or more")
-    return jobs
+    if isinstance(jobs, Cluster):
+        return max(sum(jobs.nthreads().values()), 1)
+    if not isinstance(jobs, Integral) or jobs < 1:
+        raise InputError(f"jobs is {jobs!r}; give 1 or more cores, or a distributed.Client")
+    return int(jobs)
+
+
+def is_serial(jobs: Jobs) -> bool:
+    """Whether tasks run in this process, one after another."""
+    return not isinstance(jobs, Cluster) and count_jobs(jobs) == 1
 
 
 def map_tasks(
     function: Callable[[_Item], _Result],
     items: Iterable[_Item],
     *,
-    jobs: int | None = None,
+    jobs: Jobs = None,
     threads: bool = False,
 ) -> Iterator[_Result]:
     """Yield `function(item)` for each item, in order, with few results in memory at once.
 
-    A task must be picklable and depend on its item alone, seed included, so that the number of
-    workers cannot change a result. `threads` suits work that releases the interpreter lock.
-    `items` may be endless: tasks still waiting are cancelled when the caller stops.
+    A task must be picklable and depend on its item alone, seed included, so that neither the
+    number of workers nor the loss of one can change a result. `threads` suits local work that
+    releases the interpreter lock. `items` may be endless: tasks still waiting are cancelled when
+    the caller stops.
     """
+    if isinstance(jobs, Cluster):
+        yield from _on_cluster(jobs, function, items)
+        return
     workers = count_jobs(jobs)
     remaining = iter(items)
     first = list(islice(remaining, 2))
@@ -45,27 +94,56 @@ def map_tasks(
         yield from map(function, tasks)
     elif threads:
         with ThreadPoolExecutor(workers) as executor:
-            yield from _in_order(executor, function, tasks, 2 * workers)
+            yield from _in_order(lambda: executor, function, tasks, lambda: 2 * workers)
     else:
         # Unlike multiprocessing, loky needs no `__main__` guard in the user's script.
         from loky import get_reusable_executor
 
         one_thread = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1")
-        pool = get_reusable_executor(workers, env=one_thread)
-        yield from _in_order(pool, function, tasks, 2 * workers)
+        pool = partial(get_reusable_executor, workers, env=one_thread)
+        yield from _in_order(pool, function, tasks, lambda: 2 * workers)
+
+
+def _on_cluster(
+    cluster: Cluster, function: Callable[[_Item], _Result], items: Iterable[_Item]
+) -> Iterator[_Result]:
+    """Dask itself repeats the tasks of a worker that it loses."""
+    distributed = require("distributed")
+    executor = cluster.get_executor(pure=False)
+    try:
+        # A batch system adds workers as the run goes on, so they are counted again and again.
+        yield from _in_order(lambda: executor, function, items, lambda: 4 * count_jobs(cluster))
+    except distributed.KilledWorker as error:
+        raise PvstatError(f"every worker that ran one task died, {_REMEDY}") from error
 
 
 def _in_order(
-    executor: Executor, function: Callable[[_Item], _Result], items: Iterable[_Item], ahead: int
+    start: Callable[[], Executor],
+    function: Callable[[_Item], _Result],
+    items: Iterable[_Item],
+    count_ahead: Callable[[], int],
 ) -> Iterator[_Result]:
-    pending: deque[Future[_Result]] = deque()
+    """`start` gives the executor, and is called again if a dead process breaks that."""
+    remaining, executor, restarts = iter(items), start(), 0
+    waiting: deque[_Item] = deque()
+    futures: deque[Future[_Result]] = deque()
     try:
-        for item in items:
-            pending.append(executor.submit(function, item))
-            if len(pending) >= ahead:
-                yield pending.popleft().result()
-        while pending:
-            yield pending.popleft().result()
+        while True:
+            waiting.extend(islice(remaining, max(count_ahead() - len(waiting), 0)))
+            if not waiting:
+                return
+            try:
+                for item in islice(waiting, len(futures), None):
+                    futures.append(executor.submit(function, item))
+                result = futures.popleft().result()
+            except BrokenExecutor as error:
+                if (restarts := restarts + 1) > _MOST_RESTARTS:
+                    raise PvstatError(f"workers keep dying, {_REMEDY} (--jobs)") from error
+                executor = start()
+                futures.clear()
+                continue
+            waiting.popleft()
+            yield result
     finally:
-        for future in pending:
+        for future in futures:
             future.cancel()

@@ -13,7 +13,7 @@ from pvstat.progress import show_progress
 
 # Each is `command` in the module of its name, which imports nothing heavy until it runs.
 COMMANDS = (
-    *("build", "fit", "table", "plot"),
+    *("build", "fit", "table", "plot", "export"),
     *("inspect", "simulate", "search", "train", "score"),
     *("bump", "hunt"),
 )

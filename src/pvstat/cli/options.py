@@ -1,7 +1,8 @@
 """Options that several commands share, and the printing of a result."""
 
 from collections.abc import Callable
-from typing import TypeVar
+from functools import wraps
+from typing import Any, TypeVar
 
 import click
 
@@ -13,10 +14,26 @@ json_option = click.option("--json", "as_json", is_flag=True, help="Print the re
 seed_option = click.option(
     "--seed", type=click.IntRange(min=0), default=0, show_default=True, help="Random seed."
 )
-jobs_option = click.option(
-    "--jobs", type=click.IntRange(min=1), help="Cores to use.  [default: all]"
-)
 config_option = click.option("--config", metavar="FILE", help="A TOML configuration.")
+
+
+def jobs_option(command: Callable[..., Any]) -> Callable[..., Any]:
+    """`--jobs` and `--scheduler`, which both arrive as the argument `jobs`."""
+
+    @click.option("--jobs", type=click.IntRange(min=1), help="Cores to use.  [default: all]")
+    @click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster instead.")
+    @wraps(command)
+    def with_jobs(jobs: int | None, scheduler: str | None, **options: Any) -> Any:
+        if scheduler is None:
+            return command(jobs=jobs, **options)
+        if jobs is not None:
+            raise click.UsageError("--jobs counts local cores; leave it out with --scheduler")
+        from pvstat.tasks import connect
+
+        with connect(scheduler) as client:
+            return command(jobs=client, **options)
+
+    return with_jobs
 
 
 def emit(result: _Result, as_json: bool, describe: Callable[[_Result], str]) -> None:

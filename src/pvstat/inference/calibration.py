@@ -17,6 +17,7 @@ from pvstat.inference.toys import (
     plain_tails,
 )
 from pvstat.significance import log_chi2_tail, significance_of
+from pvstat.tasks import Jobs
 
 MAX_ASYMPTOTIC_BIAS = 0.015
 """In σ. At 3σ this changes p by 5%."""
@@ -32,7 +33,7 @@ def calibrate(
     statistics: Sequence[Statistic],
     toys: int | None,
     seed: int,
-    jobs: int | None,
+    jobs: Jobs,
 ) -> list[dict[str, Any]]:
     """The fields of each statistic's `Test`."""
     problem, counts = null.problem, null.problem.model.observed.counts
@@ -84,7 +85,7 @@ def _toy_tails(
     statistics: Sequence[Statistic],
     toys: int | None,
     seed: int,
-    jobs: int | None,
+    jobs: Jobs,
 ) -> dict[Statistic, Tail]:
     rng, count = np.random.default_rng(seed), toys or _DEFAULT_TOYS
     rare = math.log(min(_ENOUGH_EXCEEDING / count, 0.05))

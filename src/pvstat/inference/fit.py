@@ -24,6 +24,7 @@ from pvstat.inference.results import (
 )
 from pvstat.inference.solution import Solution, solve_as_pyhf, solve_observed
 from pvstat.inference.workspace import WorkspaceSource, read_workspace
+from pvstat.tasks import Jobs
 
 MAX_TOYS = 10**9
 
@@ -33,7 +34,7 @@ def fit(
     *,
     toys: int | None = None,
     seed: int = 0,
-    jobs: int | None = None,
+    jobs: Jobs = None,
     patch: Patch | Sequence[Patch] = (),
     patch_name: str | None = None,
     measurement: str | None = None,
@@ -45,7 +46,7 @@ def fit(
         toys: take every p-value from this many toys. By default, toys or an exact sum are used
             only where the counts are too low for the asymptotic formula.
         seed: of the toys.
-        jobs: cores for the toys; all by default. The result does not depend on it.
+        jobs: cores for the toys, all by default, or a Dask client. It never changes the result.
         patch, patch_name, measurement: as for `load`.
     """
     if toys is not None and not (isinstance(toys, Integral) and 1 <= toys <= MAX_TOYS):
@@ -97,7 +98,7 @@ def _tests(
     error: float,
     toys: int | None,
     seed: int,
-    jobs: int | None,
+    jobs: Jobs,
 ) -> dict[str, Any]:
     problem = solution.problem
     statistics = [Statistic(min(solution.poi_q, bounded.poi_q), is_free=False)]

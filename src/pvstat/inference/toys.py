@@ -12,7 +12,7 @@ from pvstat.inference.proposals import Proposal, Shifted, Widened
 from pvstat.inference.refit import Statistic, refit
 from pvstat.inference.results import Method
 from pvstat.progress import track
-from pvstat.tasks import map_tasks
+from pvstat.tasks import Jobs, map_tasks
 
 _PILOT_TOYS = 100
 
@@ -51,7 +51,7 @@ def _run(
     proposal: Proposal | None,
     toys: int,
     rng: np.random.Generator,
-    jobs: int | None,
+    jobs: Jobs,
 ) -> np.ndarray:
     size = int(np.clip(2e7 / null.problem.model.operations, 50, 5000))
     batches = ((min(size, toys - done), rng.spawn(1)[0]) for done in range(0, toys, size))
@@ -70,7 +70,7 @@ def plain_tails(
     statistics: Sequence[Statistic],
     toys: int,
     rng: np.random.Generator,
-    jobs: int | None,
+    jobs: Jobs,
 ) -> list[Tail]:
     """Counting the observed data as one more toy makes p valid for any number of toys."""
     tails = []
@@ -85,7 +85,7 @@ def importance_tail(
     statistic: Statistic,
     rounds: Sequence[int],
     rng: np.random.Generator,
-    jobs: int | None,
+    jobs: Jobs,
 ) -> Tail | None:
     """Run each round of toys until p is known to 5%, or Z to 0.005σ. None if too few toys reach the tail."""
     proposal = _tuned_proposal(null, statistic, rng)
