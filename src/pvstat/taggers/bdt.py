@@ -8,7 +8,7 @@ from pvstat.events.record import Events
 from pvstat.taggers import boosting
 from pvstat.taggers.features import jet_features
 from pvstat.taggers.inputs import Inputs
-from pvstat.taggers.interface import in_slices
+from pvstat.taggers.interface import in_slices, prior_of
 from pvstat.taggers.quality import effective_scale
 from pvstat.taggers.stacking import Stack
 
@@ -59,7 +59,7 @@ class TreeLearner:
         f = sum((boosting.evaluate(b, new) for b in self._boosters), np.zeros(len(events) - seen))
         if seen:
             counts = events.weights[seen:] * effective_scale(events.weights)
-            self._stack.update(f[None], counts, len(events) / seen)
+            self._stack.update(f[None], counts, prior_of(events)[seen:], len(events) / seen)
         self._f = np.r_[self._f, f].astype(np.float32)
         tune = dict(TUNE)
         trees, keep = tune.pop("trees"), tune.pop("keep")
@@ -70,7 +70,7 @@ class TreeLearner:
             {**boosting.SETTINGS, **tune, "device": self._device, "seed": int(rng.integers(2**31))},
             matrix,
             trees,
-            obj=boosting.objective(events.weights, self._f),
+            obj=boosting.objective(events.weights, prior_of(events), self._f),
         )
         booster.set_param("device", "cpu")
         self._f += boosting.evaluate(booster, rows)

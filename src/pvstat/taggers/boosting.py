@@ -49,17 +49,18 @@ def evaluate(booster: Booster, rows: np.ndarray, trees: tuple[int, int] = (0, 0)
 
 
 def objective(
-    weights: np.ndarray, start: np.ndarray | float = 0.0
+    weights: np.ndarray, prior: np.ndarray, start: np.ndarray | float = 0.0
 ) -> Callable[[np.ndarray, Any], tuple[np.ndarray, np.ndarray]]:
     """The loss's gradient and curvature in g, where earlier trees gave f = `start`.
 
-    A negative weight counts as a positive one on the mirror image, which keeps the loss bounded.
+    A negative weight counts as a positive one with f negated, which keeps the loss bounded.
     """
     weights = unit_weights(weights)
     signs, sizes = np.sign(weights), np.abs(weights)
+    prior = prior.astype(np.float32)
 
     def derivatives(g: np.ndarray, _: Any) -> tuple[np.ndarray, np.ndarray]:
-        miss = miss_probability(signs * (odd_part(g) + start))
+        miss = miss_probability(signs * (odd_part(g) + start) + prior)
         slope = weights * miss
         return np.concatenate([-slope, slope]), np.tile(sizes * miss * (1 - miss), 2)
 

@@ -12,8 +12,8 @@ import numpy as np
 
 from pvstat.events.record import Events
 from pvstat.taggers.corner import Corner, CornerScan
-from pvstat.taggers.interface import in_slices
-from pvstat.taggers.quality import effective_scale, unit_weights
+from pvstat.taggers.interface import in_slices, prior_of
+from pvstat.taggers.quality import effective_scale, miss_probability, unit_weights
 from pvstat.taggers.stacking import Stack
 from pvstat.taggers.tensors import (
     Adam,
@@ -113,14 +113,15 @@ class EnsembleLearner:
         if self._seen:
             predictions = self._latest.members(features)
             counts = block.weights * effective_scale(events.weights)
-            self._stack.update(predictions, counts, len(events) / self._seen)
+            self._stack.update(predictions, counts, prior_of(block), len(events) / self._seen)
         self._remember(features)
         with one_thread():
-            self._train(events.weights, len(block), rng)
+            self._train(events, len(block), rng)
             if self._scan:
-                self._scan.update(
-                    self._features[: self._seen].cpu().numpy(), unit_weights(events.weights)
-                )
+                # Such weights leave no asymmetry where the efficiency explains it all.
+                balanced = unit_weights(events.weights) * 2 * miss_probability(prior_of(events))
+                table = self._features[: self._seen].cpu().numpy()
+                self._scan.update(table, balanced.astype(np.float32))
         parameters = self._average.cpu().numpy().copy()
         corner = self._scan.corner if self._scan else None
         self._latest: Ensemble = Ensemble(
@@ -148,20 +149,21 @@ class EnsembleLearner:
         self._features[self._seen : total] = features
         self._seen = total
 
-    def _train(self, weights: np.ndarray, new: int, rng: np.random.Generator) -> None:
+    def _train(self, events: Events, new: int, rng: np.random.Generator) -> None:
         schedule, seen = self._schedule, self._seen
         examples = schedule.passes * new
         batch = int(np.clip(examples / schedule.steps, 128, schedule.batch))
         steps = max(round(examples / batch), 1)
         rows = _replay(seen, new, steps * batch, schedule.recency, rng).reshape(steps, batch)
-        sizes = self._tensor(unit_weights(weights))
+        sizes = self._tensor(unit_weights(events.weights))
+        prior = self._tensor(prior_of(events).astype(np.float32))
         rates = self._tensor(np.float32(schedule.rates))[:, None] * (batch / 1024) ** 0.5
         decays = self._tensor(np.float32(schedule.decays))[:, None] * (batch / seen) / rates
         smoothing = min(batch / (schedule.average * seen), 1)
         for chosen in self._tensor(rows):
             layers = split_layers(self._parameters, self._architecture.shapes)
             f = self._architecture.forward(layers, self._features.index_select(0, chosen))
-            gradient = loss_gradient(f, sizes.index_select(0, chosen), self._parameters)
+            gradient = loss_gradient(f, sizes[chosen], prior[chosen], self._parameters)
             self._optimiser.step(gradient, rates, decays)
             self._average.lerp_(self._parameters.detach(), smoothing)
 

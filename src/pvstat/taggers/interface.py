@@ -1,7 +1,7 @@
 """What a tagger is, and what makes one. Users can write both as plain functions."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -18,6 +18,24 @@ f(Px) = −f(x) exactly, and an event's f does not depend on the events beside i
 Learner = Callable[[Events, np.random.Generator], Tagger]
 """Fits a tagger to training events. Each call's events begin with those of the call before."""
 
+PRIOR = "prior_log_odds"
+"""The key in `Events.extras` of b = ln ε(x)/ε(Px), for a known efficiency ε. Absent means 0.
+
+The chance that an event, not its mirror image, is the one seen is then σ(f + b). So f is only what
+the efficiency does not explain, and no tagger takes b as an input.
+"""
+
+
+def prior_of(events: Events) -> np.ndarray:
+    """b of each event."""
+    return events.extras[PRIOR] if PRIOR in events.extras else np.zeros(len(events))
+
+
+def mirror_images(events: Events) -> Events:
+    """The flipped events, each with its own b."""
+    odd = {PRIOR: -events.extras[PRIOR]} if PRIOR in events.extras else {}
+    return replace(flip(events), extras={**events.extras, **odd})
+
 
 @dataclass(frozen=True)
 class Antisymmetrised:
@@ -26,7 +44,7 @@ class Antisymmetrised:
     function: Callable[[Events], np.ndarray]
 
     def __call__(self, events: Events) -> np.ndarray:
-        return (self._checked(events) - self._checked(flip(events))) / 2
+        return (self._checked(events) - self._checked(mirror_images(events))) / 2
 
     def _checked(self, events: Events) -> np.ndarray:
         values = np.asarray(self.function(events), dtype=np.float64)

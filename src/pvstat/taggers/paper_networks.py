@@ -10,7 +10,7 @@ from pvstat.events.record import Events
 from pvstat.progress import track
 from pvstat.taggers.ensemble import Architecture, Ensemble, predict
 from pvstat.taggers.inputs import ROTATION, Inputs
-from pvstat.taggers.interface import in_slices
+from pvstat.taggers.interface import in_slices, prior_of
 from pvstat.taggers.paper import mirror_signs, paper_features, split_validation
 from pvstat.taggers.quality import log_ratio, unit_weights
 from pvstat.taggers.tensors import (
@@ -132,7 +132,10 @@ class PaperLearner:
             torch.from_numpy(in_slices(network.features, part, 2**16)).to(self.device)
             for part in (training, validation)
         )
-        weights = torch.from_numpy(unit_weights(training.weights)).to(self.device)
+        weights, prior = (
+            torch.from_numpy(values.astype(np.float32)).to(self.device)
+            for values in (unit_weights(training.weights), prior_of(training))
+        )
         batch = min(batch, len(training))
         starts = cycle(range(0, len(training) - batch + 1, batch))
         initial = initial_parameters(network.shapes, [gain] * len(network.shapes), 1, rng)
@@ -144,10 +147,11 @@ class PaperLearner:
                 for start in islice(starts, self.round_steps):
                     rows = slice(start, start + batch)
                     f = forward(split_layers(parameters, network.shapes), features[rows])
-                    gradient = loss_gradient(f, weights[rows], parameters)
+                    gradient = loss_gradient(f, weights[rows], prior[rows], parameters)
                     optimiser.step(gradient + penalty * parameters.detach(), _RATE)
                 advance(1)
-                quality = log_ratio(predict(network, parameters, held_out)[0]) @ validation.weights
+                f = predict(network, parameters, held_out)[0]
+                quality = log_ratio(f, prior_of(validation)) @ validation.weights
                 if quality > best_quality:
                     best = parameters.detach().cpu().numpy().copy()
                     best_quality, best_round = quality, number

@@ -7,6 +7,7 @@ import numpy as np
 from pvstat.events.record import Events
 from pvstat.taggers import boosting
 from pvstat.taggers.inputs import Inputs
+from pvstat.taggers.interface import prior_of
 from pvstat.taggers.paper import mirror_signs, paper_features, split_validation
 from pvstat.taggers.quality import log_ratio
 
@@ -36,14 +37,14 @@ class PaperTreeLearner:
             {**boosting.SETTINGS, "eta": 0.1, "min_child_weight": 10_000, "device": self.device},
             boosting.xgboost.QuantileDMatrix(_rows(training, self.inputs), nthread=1),
             self.trees,
-            obj=boosting.objective(training.weights),
+            obj=boosting.objective(training.weights, prior_of(training)),
         )
         booster.set_param("device", "cpu")
         rows = _rows(validation, self.inputs)
         f, qualities = np.zeros(len(validation)), []
         for first in range(0, self.trees, _STRIDE):
             f += boosting.evaluate(booster, rows, (first, first + _STRIDE))
-            qualities.append(log_ratio(f) @ validation.weights)
+            qualities.append(log_ratio(f, prior_of(validation)) @ validation.weights)
         best = _STRIDE * (int(np.argmax(qualities)) + 1)
         return PaperTrees(self.inputs, boosting.pack(booster[:best]))
 

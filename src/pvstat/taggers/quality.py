@@ -6,9 +6,10 @@ from dataclasses import astuple, dataclass
 import numpy as np
 
 
-def log_ratio(f: np.ndarray) -> np.ndarray:
-    """Each event's ln p(real | f) − ln ½, whose mean is Q. It equals ln(1 + tanh(f/2))."""
-    return np.minimum(f, 0) - np.log1p(np.expm1(-np.abs(f)) / 2)
+def log_ratio(f: np.ndarray, prior: np.ndarray | float = 0.0) -> np.ndarray:
+    """Each event's ln σ(f + b) − ln σ(b), whose mean is Q. At b = 0, it is ln(1 + tanh(f/2))."""
+    f = np.asarray(f, dtype=np.float64)
+    return np.logaddexp(0, -prior) - np.logaddexp(0, -prior - f)
 
 
 def miss_probability(f: np.ndarray) -> np.ndarray:
@@ -38,14 +39,20 @@ class Evidence:
     wwl: float = 0.0
     wwll: float = 0.0
     log_e_value: float = 0.0
-    """ln ∏(1 + tanh(c·w·f/2)). With equal weights, it is N·Q."""
+    """ln ∏ σ(c·w·f + b)/σ(b). With equal weights, it is N·Q."""
 
     @classmethod
-    def of(cls, f: np.ndarray, weights: np.ndarray, weight_scale: float) -> "Evidence":
+    def of(
+        cls,
+        f: np.ndarray,
+        weights: np.ndarray,
+        weight_scale: float,
+        prior: np.ndarray | float = 0.0,
+    ) -> "Evidence":
         """`weight_scale` is c, which must be fixed before these events' signs are seen."""
-        terms = weights * log_ratio(f)
+        terms = weights * log_ratio(f, prior)
         sums = (weights, weights**2, terms, weights * terms, terms**2)
-        bets = log_ratio(weight_scale * weights * f)
+        bets = log_ratio(weight_scale * weights * f, prior)
         return cls(len(f), *(float(values.sum()) for values in (*sums, bets)))
 
     def __add__(self, other: "Evidence") -> "Evidence":

@@ -19,14 +19,16 @@ class Stack:
         self._slope = np.zeros(members)
         self._curvature = np.zeros((members, members))
 
-    def update(self, predictions: np.ndarray, counts: np.ndarray, growth: float) -> None:
+    def update(
+        self, predictions: np.ndarray, counts: np.ndarray, prior: np.ndarray, growth: float
+    ) -> None:
         """Take in (members, events) predictions for a new block.
 
         `counts` are its weights in effective events. `growth` is the factor by which the block
         enlarges the data: the members change, so older blocks fade as a power of it.
         """
         predictions = predictions.astype(np.float64)
-        miss = miss_probability(self.weights @ predictions)
+        miss = miss_probability(self.weights @ predictions + prior)
         # Spreading the negative weights over all events keeps the curvature positive.
         positive = np.abs(counts) * max(counts.sum(), 0) / max(np.abs(counts).sum(), 1e-300)
         curvature = (predictions * (positive * miss * (1 - miss))) @ predictions.T

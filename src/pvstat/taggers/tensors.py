@@ -76,13 +76,13 @@ def dense(layer: tuple[Tensor, Tensor], x: Tensor) -> Tensor:
     return joint.unflatten(0, weights.shape[:2])
 
 
-def loss_gradient(f: Tensor, weights: Tensor, parameters: Tensor) -> Tensor:
-    """The gradient of the mean which-is-real loss.
+def loss_gradient(f: Tensor, weights: Tensor, prior: Tensor, parameters: Tensor) -> Tensor:
+    """The gradient of the mean which-is-real loss, −w ln σ(f + b).
 
-    A negative weight counts as a positive one on the mirror image. That leaves the first-order
-    term as it is, but keeps the loss bounded below.
+    A negative weight counts as a positive one with f negated. That leaves the first-order term as
+    it is, but keeps the loss bounded below.
     """
-    slope = torch.sigmoid(f.detach() * -weights.sign()) * (weights / -len(weights))
+    slope = torch.sigmoid(f.detach() * -weights.sign() - prior) * (weights / -len(weights))
     # Passing the slope as `grad_outputs` would make torch import SymPy.
     return torch.autograd.grad((f * slope).sum(), parameters)[0]
 
