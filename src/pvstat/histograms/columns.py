@@ -40,7 +40,7 @@ def read_distribution(source: Any, weights: Any = None) -> Histogram | EventValu
     """
     found = _read(source, weights)
     if isinstance(found, Histogram) and weights is not None:
-        raise InputError(f"{found.name}: a histogram carries its own weights; give none")
+        raise InputError(f"{found.name}: a histogram carries its own weights; leave that option out")
     return found
 
 

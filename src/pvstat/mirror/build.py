@@ -1,5 +1,6 @@
 """`pvstat.build`: from a parity-odd variable's distribution to a workspace."""
 
+import os
 from collections.abc import Mapping
 from numbers import Integral
 from typing import Any, Literal
@@ -54,7 +55,7 @@ def build(
     for name, item in sources.items():
         data = read_distribution(item, weights_of.get(name))
         regions[name] = fold_region(data, shapes[name], most, log_odds=variable.log_odds)
-    _refuse_repeats(regions)
+    _refuse_repeats(regions, sources)
     workspace = workspace_of(
         regions, variable, most_pairs=most, declared=declared, source=data.name
     )
@@ -97,10 +98,18 @@ def _read_systematics(
     return declared, shapes
 
 
-def _refuse_repeats(regions: Mapping[str, Pairs]) -> None:
+def _refuse_repeats(regions: Mapping[str, Pairs], sources: Mapping[str, Any]) -> None:
     """The same events given twice would double q. Only a few bins can agree by chance."""
     seen: dict[bytes, str] = {}
     for name, pairs in regions.items():
         first = seen.setdefault(pairs.sums.tobytes() + pairs.low.tobytes(), name)
-        if first != name and np.count_nonzero(pairs.sums) > 3:
+        if first != name and (
+            np.count_nonzero(pairs.sums) > 3 or _is_same(sources[first], sources[name])
+        ):
             raise InputError(f"regions {first!r} and {name!r} hold the same events; give them once")
+
+
+def _is_same(one: Any, other: Any) -> bool:
+    if is_path(one) and is_path(other):
+        return os.path.realpath(one) == os.path.realpath(other)
+    return one is other

@@ -25,6 +25,8 @@ class Counts:
 def count_pairs(pairs: Pairs, most: int | None, source: str) -> Counts:
     """Leave out empty pairs, merge the rest into at most `most`, and weigh them."""
     filled = pairs.squares.sum(axis=0) > 0
+    if not np.isfinite(pairs.squares).all() or pairs.sums[:, ~filled].any():
+        raise InputError(f"{source}: the weights are too large or small to square; rescale them")
     if not filled.any():
         return Counts(pairs=pairs.selected(filled), observed=np.zeros((2, 0)), weighted=False)
     if pairs.totals.sum() < 0:

@@ -7,6 +7,7 @@ from pvstat.histograms.record import Histogram
 from pvstat.mirror.pairs import Pairs
 
 _EVENTS_AT_ONCE = 2**18
+_SINGLE_PRECISION = 2.0**-22
 
 
 def fold_events(
@@ -25,7 +26,8 @@ def fold_events(
         slot = np.searchsorted(edges, size, side="right") * (size > 0) + slots * (f[part] < 0)
         w = np.ones(len(size)) if weights is None else weights[part].astype(float)
         sums += np.bincount(slot, w, 2 * slots)
-        squares += np.bincount(slot, w * w, 2 * slots)
+        with np.errstate(over="ignore"):  # refused once the pairs are counted
+            squares += np.bincount(slot, w * w, 2 * slots)
         predicted += np.bincount(slot, w * _prediction(size, log_odds), 2 * slots)
     return Pairs(
         low=edges[:-1],
@@ -89,8 +91,13 @@ def _check_mirrored(histogram: Histogram) -> None:
         raise InputError(f"{histogram.name}: too few bins; give at least one on each side of 0")
     edges = histogram.edges[np.isfinite(histogram.edges)]
     widths = np.r_[np.inf, np.diff(edges), np.inf]
-    # Six printed digits may differ, but never by enough of a bin to move events visibly.
-    allowed = np.minimum(1e-5 * np.abs(edges).max(), 1e-3 * np.minimum(widths[:-1], widths[1:]))
+    reach, narrower = np.abs(edges).max(), np.minimum(widths[:-1], widths[1:])
+    # Six printed digits may differ, but never by enough to move a tenth of a bin's error.
+    variances = histogram.checked_variances()
+    filled = variances > 0
+    precision = np.max(np.abs(histogram.values[filled]) / np.sqrt(variances[filled]), initial=100)
+    allowed = np.minimum(1e-5 * reach, 0.1 * narrower / precision)
+    allowed = np.maximum(allowed, np.minimum(_SINGLE_PRECISION * reach, 1e-3 * narrower))
     bad = np.abs(edges + edges[::-1]) > allowed
     if bad.any():
         index = int(bad.argmax())

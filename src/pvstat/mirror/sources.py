@@ -3,6 +3,7 @@
 import os
 from collections.abc import Mapping
 from dataclasses import replace
+from itertools import pairwise
 from numbers import Real
 from pathlib import Path
 from typing import Any
@@ -14,6 +15,7 @@ from pvstat.errors import InputError
 from pvstat.files import split_object
 from pvstat.histograms.columns import EventValues, read_distribution
 from pvstat.histograms.record import Histogram
+from pvstat.mirror.artefacts import warn_of_placeholders, warn_of_zeros
 from pvstat.mirror.fold import fold_events, fold_histogram, quantile_edges
 from pvstat.mirror.pairs import Pairs, Variation
 
@@ -30,6 +32,8 @@ def name_regions(source: Any) -> dict[str, Any]:
         if not named or (len(named) > 1 and "" in named):
             raise InputError("regions: give at least one, each with a name")
         return named
+    if _is_counts_and_edges(source):
+        return {"": tuple(source)}
     if not _lists_sources(source):
         return {"": source}
     if len(source) == 1:
@@ -78,7 +82,9 @@ def fold_region(
     """The finest pairs of one region, with those of each shape systematic's sources."""
     if isinstance(data, Histogram):
         pairs = fold_histogram(data, log_odds=log_odds)
+        warn_of_zeros(pairs, data.name)
     else:
+        warn_of_placeholders(data)
         edges = quantile_edges(data.values, None if most is None else _FINER * most)
         pairs = fold_events(data.values, data.weights, edges, log_odds=log_odds)
     variations = {}
@@ -106,6 +112,16 @@ def _sums_like(pairs: Pairs, source: Any, data_name: str) -> np.ndarray:
         raise InputError(f"{found.name}: its bins differ from those of {data_name}; use the same")
     # Either may lack the pair of flow bins.
     return np.pad(varied.sums, ((0, 0), (0, 1)))[:, : len(pairs)]
+
+
+def _is_counts_and_edges(source: Any) -> bool:
+    """In a list, which would otherwise be the per-event values of two regions."""
+    if not (isinstance(source, list) and len(source) == 2):
+        return False
+    if not all(isinstance(item, np.ndarray | list) for item in source):
+        return False
+    counts, edges = source
+    return len(edges) == len(counts) + 1 and all(a < b for a, b in pairwise(edges))
 
 
 def _lists_sources(source: Any) -> bool:
