@@ -6,13 +6,13 @@ from dataclasses import replace
 from itertools import pairwise
 from numbers import Real
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeGuard
 
 import numpy as np
 
 from pvstat.config import Section
 from pvstat.errors import InputError
-from pvstat.files import split_object
+from pvstat.files import PathLike, split_object
 from pvstat.histograms.columns import EventValues, read_distribution
 from pvstat.histograms.record import Histogram
 from pvstat.mirror.artefacts import warn_of_placeholders, warn_of_zeros
@@ -49,7 +49,7 @@ def name_regions(source: Any) -> dict[str, Any]:
     return {f"region{number}": item for number, item in enumerate(source, 1)}
 
 
-def is_path(source: Any) -> bool:
+def is_path(source: Any) -> TypeGuard[PathLike]:
     return isinstance(source, str | os.PathLike)
 
 
