@@ -40,7 +40,9 @@ def read_distribution(source: Any, weights: Any = None) -> Histogram | EventValu
     """
     found = _read(source, weights)
     if isinstance(found, Histogram) and weights is not None:
-        raise InputError(f"{found.name}: a histogram carries its own weights; leave that option out")
+        raise InputError(
+            f"{found.name}: a histogram carries its own weights; leave that option out"
+        )
     return found
 
 
@@ -68,7 +70,7 @@ def _read(source: Any, weights: Any) -> Histogram | EventValues:
     table = read_typed(source)
     if isinstance(table, Histogram):
         return table
-    if holds_bins(table):
+    if holds_bins(table, name):
         return histogram_in(table, name)
     return _pick(table.names, table.column, table.source, name, weights)
 

@@ -14,8 +14,11 @@ from pvstat.errors import InputError, suggest
 from pvstat.files import PathLike, label, read_text
 
 _SEPARATORS = ("\t", ";", "|", ",", " ")
+_PADDING = ' \t,;|"'
 _LINES_SAMPLED = 1000
-_NUMBER = re.compile(r"[-+]?(inf|infinity|nan|(\d[\d.,]*|[.,]\d+)(e[-+]?\d+)?)", re.IGNORECASE)
+_NUMBER = re.compile(r"[-+]?(inf|infinity|nan|(\d[\d.,]*|[.,]\d+)(e[-+]?\d+)?)(?<!,)", re.I)
+_SPREADSHEET_ERROR = re.compile(r"#(DIV/0!|N/A|NAME\?|NULL!|NUM!|REF!|VALUE!)")
+_MISSING = ("n/a", "na", "none", "null")
 _SPACED_THOUSANDS = re.compile(r"(?<=\d)[ \u00a0\u202f'’](?=\d{3}(?!\d))")
 _GROUPED_BY = {
     ",": re.compile(r"[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?"),
@@ -126,6 +129,8 @@ def read_csv(path: PathLike) -> CsvTable:
 def parse_csv(text: str, source: str) -> CsvTable:
     """The table in `text`, which messages call `source`."""
     lines = text.splitlines()
+    if _SPREADSHEET_ERROR.search(text):
+        _refuse_errors_that_look_like_comments(lines, source)
     sample = list(islice((n for n, line in enumerate(lines) if _is_data(line)), _LINES_SAMPLED))
     try:
         split = {mark: [_cells(lines[n], mark) for n in sample] for mark in _SEPARATORS}
@@ -167,20 +172,34 @@ def match_name(name: str, names: Iterable[str], source: str) -> str:
     return found[0]
 
 
+def _refuse_errors_that_look_like_comments(lines: Sequence[str], source: str) -> None:
+    for number, line in enumerate(lines, 1):
+        if found := _SPREADSHEET_ERROR.match(line.lstrip(_PADDING)):
+            raise InputError(
+                f"{source}: line {number}: {found[0]!r} is not a number; "
+                "correct it or remove the row"
+            )
+
+
 def _headers(
     lines: Sequence[str], separator: str, width: int
 ) -> Iterator[tuple[int, bool, int, list[str]]]:
     """Lines of words above the numbers, ranked: the fullest, then no comment, then the last."""
     for number, line in enumerate(lines[-_LINES_SAMPLED:], max(len(lines) - _LINES_SAMPLED, 0)):
         cells = _cells(line.lstrip("# "), separator)
-        filled = sum(map(bool, cells))
+        # Counting distinct names keeps a row of units or of missing values from being the header.
+        filled = len({cell for cell in cells if _could_be_a_name(cell)})
         fits = len(cells) >= width if _is_data(line) else len(cells) == width
         if fits and 2 * filled >= width and not any(map(_is_number, cells)):
             yield min(filled, width), _is_data(line), number + 1, cells
 
 
+def _could_be_a_name(cell: str) -> bool:
+    return any(map(str.isalpha, cell)) and cell.casefold() not in _MISSING
+
+
 def _is_data(line: str) -> bool:
-    return line.lstrip(' \t,;|"')[:1] not in ("", "#")
+    return line.lstrip(_PADDING)[:1] not in ("", "#")
 
 
 def _cells(line: str, separator: str) -> list[str]:

@@ -19,6 +19,7 @@ HIGH = ("high", "hi", "upper", "right", "max", "xhigh", "xhi", "xmax", "highedge
 COUNT = ("count", "counts", "observed", "events", "data", "content", "yield", "value", "sumw", "n")
 VARIANCE = ("variance", "variances", "var", "sumw2")
 ERROR = ("error", "errors", "err", "uncertainty", "sigma")
+_FULL_AT = {"TH1C": 2**7 - 1, "TH1S": 2**15 - 1, "TH1F": 2**24, "TH1I": 2**31 - 1}
 
 
 def read_histogram(source: Any) -> Histogram:
@@ -57,10 +58,12 @@ def read_typed(source: str | os.PathLike[str]) -> Histogram | CsvTable:
     return histogram_of(content, label(source))
 
 
-def holds_bins(table: CsvTable) -> bool:
-    """Whether each row is a bin, as against an event."""
+def holds_bins(table: CsvTable, column: str | None) -> bool:
+    """Whether each row is a bin, as against an event. `column` is what the user asked for."""
     if not table.has_header:
         return len(table.names) == 3
+    if column is not None:  # events can have a column such as pt_max
+        return bool(table.find(*LOW) and table.find(*HIGH))
     return bool(table.find(*LOW) or table.find(*HIGH))
 
 
@@ -129,12 +132,18 @@ def histogram_of(found: Any, name: str = "histogram") -> Histogram:
     values = found.values(flow=True)
     variances = found.variances(flow=True) if weighted else None
     real = edges[1:] != edges[:-1]  # an axis that already ends at infinity has nothing beyond
-    return Histogram(
+    histogram = Histogram(
         edges=np.append(edges[:-1][real], edges[-1]),
         values=values[real],
         variances=None if variances is None else variances[real],
         name=name,
     )
+    if (kind := getattr(found, "classname", "")) in _FULL_AT:
+        histogram.refuse(
+            histogram.values == _FULL_AT[kind],
+            f"holds {{value}}, where a {kind} stops counting; fill a TH1D instead",
+        )
+    return histogram
 
 
 def _could_be_counts(values: np.ndarray) -> bool:

@@ -16,7 +16,7 @@ from pvstat.inference.document import Channel, Measurement, Modifier, Sample
 from pvstat.inference.mirrored import MEASUREMENTS
 from pvstat.inference.parameters import ALPHA, Parameter, configure, declare, with_pyhf_bounds
 from pvstat.inference.workspace import Workspace
-from pvstat.report.root_names import identifiers, variable_names
+from pvstat.report.root_names import UNDO_LUMI, identifiers, variable_names
 
 TOP_FILE, MACRO = "combination.xml", "fit_in_root.C"
 _HISTOGRAMS, _SCHEMA = "histograms.root", "HistFactorySchema.dtd"
@@ -41,6 +41,10 @@ def histfactory_files(workspace: Workspace, measurement: str | None) -> dict[str
     top = Element("Combination", OutputFilePrefix="./model")
     for name in contents:
         SubElement(top, "Input").text = name
+    if writer.undoes_lumi:
+        top.insert(
+            0, Element("Function", Name=UNDO_LUMI, Expression="1/Lumi", Dependents="Lumi[1,0,10]")
+        )
     ranges = []
     for name, identifier in identifiers(chosen).items():
         top.append(writer.measurement(identifier, document.measurements[name], settings[name]))
@@ -71,6 +75,7 @@ class _Writer:
         self.histograms: dict[str, np.ndarray] = {}
         # ROOT's luminosity is centred on 1, so the samples take on the nominal value.
         self.lumi = float(parameters["lumi"].aux[0]) if "lumi" in parameters else 1.0
+        self.undoes_lumi = False
         # A channel has one StatError. Any further one becomes a Gaussian ShapeSys.
         self.stat_error: dict[str, str] = {}
         for name, parameter in parameters.items():
@@ -91,8 +96,12 @@ class _Writer:
                 "Sample",
                 Name=self.ids[sample.name],
                 HistoName=self._store(scale * sample.data, channel.name, sample.name),
-                NormalizeByTheory=str(has_lumi),
+                NormalizeByTheory="True",
             )
+            if "lumi" in self.parameters and not has_lumi:
+                # ROOT 6.40 applies Lumi even where NormalizeByTheory is False, so it is undone.
+                SubElement(child, "NormFactor", Name=UNDO_LUMI, Val="1", High="10", Low="0")
+                self.undoes_lumi = True
             for modifier in sample.modifiers:
                 if modifier.type != "lumi":
                     self._note_name(child, modifier.name)

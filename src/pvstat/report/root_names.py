@@ -6,6 +6,7 @@ from collections.abc import Iterable
 
 from pvstat.inference.parameters import ALPHA
 
+UNDO_LUMI = "inverseLumi"
 # HistFactory gives these names, and names with these beginnings, to objects of its own.
 _TAKEN = ("Lumi", "nominalLumi", "channelCat", "weightVar", "simPdf", "combined", "obsData")
 _TAKEN_STARTS = ("alpha_", "gamma_", "nom_", "obs_x_", "stat_")
@@ -15,7 +16,7 @@ _LONGEST = 80
 def identifiers(names: Iterable[str]) -> dict[str, str]:
     """A distinct identifier for each name: the name itself wherever RooFit allows."""
     wanted = {name: _identifier(name) for name in names}
-    used, chosen = {name.lower() for name in _TAKEN}, {}
+    used, chosen = {name.lower() for name in (*_TAKEN, UNDO_LUMI)}, {}
     for name in sorted(wanted, key=lambda name: wanted[name] != name):
         candidate, number = wanted[name], 1
         while candidate.lower() in used:  # channels become files, which may ignore case
