@@ -39,6 +39,12 @@ reading_options = together(
     ),
 )
 
+skip_option = click.option(
+    "--skip-unreadable",
+    is_flag=True,
+    help="Leave out missing and damaged files, and list them, instead of stopping.",
+)
+
 selection_options = together(
     _cut("--min-jets", "N", 3, "Jets that an event must have."),
     _cut("--min-pt", "GEV", 220.0, "pT that those jets must exceed."),

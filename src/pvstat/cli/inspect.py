@@ -4,7 +4,12 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from pvstat.cli.event_options import events_argument, reading_options, selection_options
+from pvstat.cli.event_options import (
+    events_argument,
+    reading_options,
+    selection_options,
+    skip_option,
+)
 from pvstat.cli.options import config_option, emit, jobs_option, json_option
 
 if TYPE_CHECKING:
@@ -16,6 +21,7 @@ if TYPE_CHECKING:
 @events_argument
 @selection_options
 @reading_options
+@skip_option
 @config_option
 @jobs_option
 @json_option
@@ -37,6 +43,7 @@ def _describe(result: "Inspection") -> str:
     lines = []
     for description, (first, *others) in alike.items():
         lines += [first + (f" and {len(others):,} more" if others else ""), description, ""]
+    lines += [f"Skipped {file.source}: {file.reason}\n" for file in result.skipped]
     width = max(len(cut.name) for cut in result.cut_flow)
     for cut in result.cut_flow:
         share = f"{cut.events / result.events:9.1%}" if result.events else ""

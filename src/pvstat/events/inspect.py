@@ -10,11 +10,13 @@ from functools import partial
 import numpy as np
 
 from pvstat.config import ConfigSource
+from pvstat.events.faults import Skipped
 from pvstat.events.inputs import InputSummary
 from pvstat.events.read import CONTENT, EventSource, open_events
 from pvstat.events.record import Events
 from pvstat.events.selection import CutFlow, Selection, select
 from pvstat.records import Record
+from pvstat.tasks import Jobs
 
 # Below this pT in GeV nothing is a jet, so the unit must be wrong.
 _SOFTEST_JET = 10.0
@@ -57,6 +59,7 @@ class Inspection(Record):
     diagnosis: str | None
     """Why nothing passed, if nothing did."""
     inputs: tuple[InputSummary, ...]
+    skipped: tuple[Skipped, ...]
 
 
 @dataclass(frozen=True)
@@ -90,7 +93,8 @@ def inspect(
     config: ConfigSource = None,
     unit: str | None = None,
     sqrt_s: float | None = None,
-    jobs: int | None = None,
+    skip_unreadable: bool = False,
+    jobs: Jobs = None,
 ) -> Inspection:
     """Report the layout, unit, objects, weights and cut flow of event files or arrays.
 
@@ -106,11 +110,13 @@ def inspect(
         config=config,
         unit=unit,
         sqrt_s=sqrt_s,
+        skip_unreadable=skip_unreadable,
         jobs=jobs,
     )
     if jobs is None and sum(map(os.path.getsize, plan.paths)) < _BYTES_WORTH_WORKERS:
         jobs = 1
-    tally = sum(plan.map(partial(_tally, selection=selection), jobs=jobs), _Tally())
+    task = partial(_tally, selection=selection)
+    plan, tally = plan.attempt(lambda plan: sum(plan.map(task, jobs=jobs), _Tally()))
     flow, sums = tally.flow, Counter(tally.sums)
     flow.warn_of_non_finite()
     unit = _distinct(summary.unit for summary in plan.summaries)
@@ -141,6 +147,7 @@ def inspect(
         ),
         diagnosis=diagnosis,
         inputs=plan.summaries,
+        skipped=plan.skipped,
     )
 
 

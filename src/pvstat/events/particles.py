@@ -88,6 +88,10 @@ class Particles:
 
     def take(self, events: np.ndarray | slice) -> "Particles":
         """The events given by indices, a mask or a slice."""
+        if isinstance(events, slice) and events.step is None:
+            first, stop, _ = events.indices(len(self))
+            offsets = self.offsets[first : max(first, stop) + 1]
+            return self.gather(offsets - offsets[0], slice(offsets[0], offsets[-1]))
         starts, stops = self.offsets[:-1][events], self.offsets[1:][events]
         offsets = offsets_from(stops - starts)
         shifts = np.repeat(starts - offsets[:-1], stops - starts)
@@ -97,10 +101,10 @@ class Particles:
         """Every event, with only the particles that the flat `mask` holds true."""
         return self.gather(offsets_from(self.count(mask)), np.flatnonzero(mask))
 
-    def gather(self, offsets: np.ndarray, index: np.ndarray) -> "Particles":
+    def gather(self, offsets: np.ndarray, index: np.ndarray | slice) -> "Particles":
         """The particles at the flat `index`, dealt into events by new `offsets`."""
-        kinematics = {name: getattr(self, name).take(index) for name in KINEMATICS}
-        columns = {name: values.take(index) for name, values in self.columns.items()}
+        kinematics = {name: getattr(self, name)[index] for name in KINEMATICS}
+        columns = {name: values[index] for name, values in self.columns.items()}
         return Particles(offsets, **kinematics, columns=columns)
 
     def padded(self, name: str, width: int) -> np.ndarray:

@@ -3,18 +3,20 @@
 import os
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
+from itertools import repeat
 from typing import Any, TypeVar
 
 from pvstat.config import ConfigSource, Section
 from pvstat.errors import InputError, suggest, warn
+from pvstat.events.faults import Skipped, UnreadableError, unreadable
 from pvstat.events.inputs import CHUNK_EVENTS, CHUNK_EVENTS_WITH_IMAGES, Chunk, Input, InputSummary
 from pvstat.events.layouts import Request, read_stated
 from pvstat.events.record import Events
 from pvstat.events.sources import File, expand, open_input
 from pvstat.progress import track
-from pvstat.tasks import count_jobs, map_tasks
+from pvstat.tasks import Jobs, map_tasks
 
 EventSource = Any
 """A path, glob or `file.root:tree`; Awkward or NumPy arrays; `Events`; or a list of those."""
@@ -23,6 +25,7 @@ CONTENT = (
     *("muons", "electrons", "photons", "met", "btag"),
     *("flavour", "helicity", "towers", "images", "ids"),
 )
+_Note = TypeVar("_Note")
 _Result = TypeVar("_Result")
 
 # With fewer files than this, starting workers takes longer than opening the files here.
@@ -37,6 +40,8 @@ class Plan:
     paths: tuple[str, ...]
     """The files, for `check_output` and for the record."""
     chunk_size: int
+    skip_unreadable: bool = False
+    skipped: tuple[Skipped, ...] = ()
 
     @property
     def summaries(self) -> tuple[InputSummary, ...]:
@@ -67,23 +72,71 @@ class Plan:
         self,
         function: Callable[[Events], _Result],
         *,
-        jobs: int | None = None,
+        jobs: Jobs = None,
         description: str = "Reading events",
     ) -> Iterator[_Result]:
-        """`function` of each batch of events, in order, on `jobs` cores, with progress."""
+        """`function` of each batch of events, in order, with progress."""
+        each_batch = partial(_each_batch, function)
+        for results in self.map_chunks(
+            each_batch, repeat(None), jobs=jobs, description=description
+        ):
+            yield from results
+
+    def map_chunks(
+        self,
+        function: Callable[[Chunk, _Note], _Result],
+        notes: Iterable[_Note],
+        *,
+        jobs: Jobs = None,
+        description: str = "Reading events",
+    ) -> Iterator[_Result]:
+        """`function` of each chunk and its note, which is drawn only as the chunk is sent out."""
+        task = partial(_apply, function, self.skip_unreadable)
+        damaged: list[Skipped] = []
         with track(description, len(self.inputs)) as advance:
-            if count_jobs(jobs) == 1:
-                for chunk in self.chunks():
-                    yield from map(function, chunk.read())
-                    advance(chunk.share)
-                return
-            for share, results in map_tasks(partial(_apply, function), self.chunks(), jobs=jobs):
-                yield from results
+            for share, result in map_tasks(
+                task, zip(self.chunks(), notes, strict=False), jobs=jobs
+            ):
+                # The pass goes on, so that one repeat of it is enough for any number of files.
+                if isinstance(result, UnreadableError):
+                    damaged += result.files
+                else:
+                    yield result
                 advance(share)
+        if damaged:
+            raise unreadable(*damaged)
+
+    def attempt(self, work: Callable[["Plan"], _Result]) -> tuple["Plan", _Result]:
+        """`work(plan)`, and the plan with which it succeeded.
+
+        If unreadable files may be skipped, damage that shows only on reading starts the work
+        afresh without those files. So a file counts wholly, or not at all.
+        """
+        plan = self
+        while True:
+            try:
+                result = work(plan)
+                break
+            except UnreadableError as error:
+                damaged = {file.source: file for file in error.files}
+                kept = tuple(each for each in plan.inputs if each.summary.source not in damaged)
+                if not plan.skip_unreadable or len(kept) in (0, len(plan.inputs)):
+                    raise
+                plan = replace(plan, inputs=kept, skipped=(*plan.skipped, *damaged.values()))
+        if plan.skipped:
+            first = plan.skipped[0]
+            warn(
+                f"skipped {len(plan.skipped):,} of {len(plan.skipped) + len(plan.inputs):,} inputs "
+                f"as unreadable, the first being {first.source}: {first.reason}"
+            )
+        return plan, result
 
     def __iter__(self) -> Iterator[Events]:
         """Stream the events, a batch at a time."""
-        return self.map(lambda events: events, jobs=1)
+        with track("Reading events", len(self.inputs)) as advance:
+            for chunk in self.chunks():
+                yield from chunk.read()
+                advance(chunk.share)
 
     def read(self) -> Events:
         """All the events at once."""
@@ -102,7 +155,8 @@ def open_events(
     unit: str | None = None,
     sqrt_s: float | None = None,
     chunk_size: int | None = None,
-    jobs: int | None = 1,
+    skip_unreadable: bool = False,
+    jobs: Jobs = 1,
 ) -> Plan:
     """Check every input and plan how to read it. No selection is applied.
 
@@ -110,7 +164,7 @@ def open_events(
     of `CONTENT`; what is in `look_for` is only listed in the summaries. `extras` (one number an
     event), `jet_columns` (one a jet) and `jet_momenta` (one a jet, converted to GeV) name branches
     that every file must have. A batch holds at most about `chunk_size` events. `jobs` cores share
-    the opening of many files.
+    the opening of many files. For `skip_unreadable`, see `Plan.attempt`.
     """
     request = Request(
         frozenset(_names(content)),
@@ -128,21 +182,44 @@ def open_events(
     files = [item for item in items if isinstance(item, File)]
     _warn_of_repeats(files)
     many = len(files) == len(items) >= _FILES_WORTH_WORKERS
-    inputs = []
+    inputs: list[Input] = []
+    skipped: list[Skipped] = []
+    task = partial(_catching, skip_unreadable, partial(open_input, request=request))
     with track("Opening files", len(items)) as advance:
-        for each in map_tasks(
-            partial(open_input, request=request), items, jobs=jobs if many else 1
-        ):
-            inputs.append(each)
+        for each in map_tasks(task, items, jobs=jobs if many else 1):
+            if isinstance(each, UnreadableError):
+                skipped += each.files
+            else:
+                inputs.append(each)
             advance(1)
+    if not inputs:
+        raise unreadable(*skipped)
     _warn_of_mixed_weights([each.summary for each in inputs])
     heavy = any(_has_large_events(each.summary, request) for each in inputs)
-    usual_size = CHUNK_EVENTS_WITH_IMAGES if heavy else CHUNK_EVENTS
-    return Plan(tuple(inputs), tuple(file.path for file in files), chunk_size or usual_size)
+    size = chunk_size or (CHUNK_EVENTS_WITH_IMAGES if heavy else CHUNK_EVENTS)
+    paths = tuple(file.name for file in files if os.path.exists(file.path))
+    return Plan(tuple(inputs), paths, size, skip_unreadable, tuple(skipped))
 
 
-def _apply(function: Callable[[Events], _Result], chunk: Chunk) -> tuple[float, list[_Result]]:
-    return chunk.share, [function(events) for events in chunk.read()]
+def _catching(
+    catch: bool, function: Callable[..., _Result], *arguments: Any
+) -> _Result | UnreadableError:
+    try:
+        return function(*arguments)
+    except UnreadableError as error:
+        if not catch:
+            raise
+        return error
+
+
+def _apply(
+    function: Callable[[Chunk, _Note], _Result], catch: bool, item: tuple[Chunk, _Note]
+) -> tuple[float, _Result | UnreadableError]:
+    return item[0].share, _catching(catch, function, *item)
+
+
+def _each_batch(function: Callable[[Events], _Result], chunk: Chunk, _: None) -> list[_Result]:
+    return [function(events) for events in chunk.read()]
 
 
 def _has_large_events(summary: InputSummary, request: Request) -> bool:

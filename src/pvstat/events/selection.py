@@ -100,6 +100,11 @@ def select(events: Events, selection: Selection) -> tuple[Events, CutFlow]:
     Those events keep only their accepted jets. Jets, leptons and photons come hardest first.
     With `min_jets=0`, only events with non-finite values are removed.
     """
+    return select_rows(events, selection)[:2]
+
+
+def select_rows(events: Events, selection: Selection) -> tuple[Events, CutFlow, np.ndarray]:
+    """As `select`, and which rows passed."""
     if not events.has_jets:
         selection = Selection(min_jets=0)
     jets = events.jets
@@ -135,7 +140,7 @@ def select(events: Events, selection: Selection) -> tuple[Events, CutFlow]:
         within_eta=int(within.sum()),
         selected=len(index),
     )
-    return events.take_with(index, taken), flow
+    return events.take_with(index, taken), flow, index
 
 
 def _finite(events: Events) -> np.ndarray:

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from pvstat.errors import InputError, suggest
+from pvstat.events.faults import UnreadableError
 from pvstat.events.formats.table import blame
 from pvstat.events.inputs import Input, InputSummary
 from pvstat.events.layouts import Request
@@ -23,7 +24,10 @@ _IN_MEMORY = "events in memory"
 
 @dataclass(frozen=True)
 class File:
+    name: str
+    """As the user gave it."""
     path: str
+    """Absolute, since a worker has its own working directory."""
     tree: str | None
 
 
@@ -41,7 +45,7 @@ def expand(source: Any) -> list[Any]:
 
 def open_input(item: Any, request: Request) -> Input:
     if isinstance(item, File):
-        with blame(item.path):
+        with blame(item.name):
             return _open_file(item, request)
     if isinstance(item, Events):
         return _RecordInput.of(item, request)
@@ -63,16 +67,16 @@ def _files(source: str | os.PathLike[str]) -> list[File]:
     path, tree = split_object(text)
     path = Path(os.path.expanduser(path))
     matches = [str(path)] if path.exists() else sorted(glob.glob(str(path), recursive=True))
-    if not matches:
-        beside = [other.name for other in path.parent.glob("*")]
-        hint = suggest(path.name, sorted(beside)) if beside else "check the path"
-        raise InputError(f"{path}: no such file; {hint}")
-    return [File(match, tree) for match in matches]
+    return [File(match, os.path.abspath(match), tree) for match in matches or [str(path)]]
 
 
 def _open_file(file: File, request: Request) -> Input:
+    if not os.path.exists(file.path):
+        beside = sorted(other.name for other in Path(file.path).parent.glob("*"))
+        hint = suggest(Path(file.path).name, beside) if beside else "check the path"
+        raise UnreadableError(f"no such file; {hint}")
     if os.path.isdir(file.path):
-        example = os.path.join(file.path, "*.root")
+        example = os.path.join(file.name, "*.root")
         raise InputError(f"this is a folder; name its files, as in '{example}'")
     if not os.path.isfile(file.path):
         raise InputError("events cannot be read from a pipe or a device; save them to a file")
@@ -80,17 +84,17 @@ def _open_file(file: File, request: Request) -> Input:
         with open(file.path, "rb") as stream:
             start = stream.read(4)
     except OSError as error:
-        raise InputError(f"{error.strerror}; check the file's permissions") from error
+        raise UnreadableError(f"{error.strerror}; check the file's permissions") from error
     if not start:
-        raise InputError("it has 0 bytes, so its writing or copying failed; copy it again")
+        raise UnreadableError("it has 0 bytes, so its writing or copying failed; copy it again")
     format = next((name for magic, name in _MAGIC.items() if start.startswith(magic)), "text")
     if file.tree and format != "ROOT":
         raise InputError(f"only ROOT files have trees; remove ':{file.tree}'")
     if format in ("text", "gzip"):
         from pvstat.events.formats.lhe import open_lhe
 
-        return open_lhe(file.path, format == "gzip", request)
-    return open_table_file(file.path, format, file.tree, request)
+        return open_lhe(file.path, file.name, format == "gzip", request)
+    return open_table_file(file.path, file.name, format, file.tree, request)
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """Inputs that are tables of columns: ROOT, Parquet, HDF5 and arrays in memory."""
 
 import os
+import threading
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
@@ -85,12 +86,14 @@ class TableInput:
             yield TableChunk(self.recipe, columns, start, stop, size)
 
 
-def open_table_file(path: str, format: str, tree: str | None, request: Request) -> TableInput:
+def open_table_file(
+    path: str, name: str, format: str, tree: str | None, request: Request
+) -> TableInput:
+    """`path` is absolute, and `name` is what the user called it."""
     table, tree = _open(path, format, tree, request.stated)
-    file = TableFile(os.path.abspath(path), format, tree, _stamp(path))
-    _last_opened.clear()
-    _last_opened[file] = table
-    return replace(plan_table(table, f"{path}:{tree}" if tree else path, request), source=file)
+    file = TableFile(path, format, tree, _stamp(path))
+    _last_opened.pair = file, table
+    return replace(plan_table(table, f"{name}:{tree}" if tree else name, request), source=file)
 
 
 def plan_table(table: Table, label: str, request: Request) -> TableInput:
@@ -177,7 +180,8 @@ def _ranges(boundaries: Sequence[int], entries: int, size: int) -> Iterator[tupl
 
 
 # Opening a tree with a thousand branches takes as long as reading a chunk of it.
-_last_opened: dict[TableFile, Table] = {}
+# Each thread has its own, since a table reads through one file position.
+_last_opened = threading.local()
 
 
 def _stamp(path: str) -> tuple[int, int]:
@@ -188,9 +192,10 @@ def _stamp(path: str) -> tuple[int, int]:
 def _reopen(file: TableFile) -> Table:
     if _stamp(file.path) != file.stamp:
         raise InputError("it changed while it was being read; run again once it is complete")
-    if (table := _last_opened.get(file)) is None:
-        _last_opened.clear()
-        table = _last_opened[file] = _open(file.path, file.format, file.tree, {})[0]
+    opened, table = getattr(_last_opened, "pair", (file, None))
+    if table is None or opened != file:
+        table = _open(file.path, file.format, file.tree, {})[0]
+        _last_opened.pair = file, table
     return table
 
 

@@ -13,6 +13,7 @@ from isal import igzip
 
 from pvstat.errors import InputError, suggest
 from pvstat.events.angles import azimuth
+from pvstat.events.faults import UnreadableError
 from pvstat.events.formats.lhe_parser import parse_events
 from pvstat.events.formats.table import blame
 from pvstat.events.inputs import InputSummary, checked
@@ -112,7 +113,7 @@ class LheChunk:
         places, weights, offsets, rows, fault = parse_events(np.frombuffer(text, np.uint8, length))
         if fault >= 0:
             line = text[text.rfind(b"\n", 0, fault) + 1 : fault + 60].partition(b"\n")[0]
-            raise InputError(
+            raise UnreadableError(
                 f"byte {self.start + fault:,}: an event lacks a number in the line "
                 f"{line.decode('latin-1').strip()[-90:]!r}; repair or remove that event"
             )
@@ -129,14 +130,18 @@ class LheChunk:
         return Events(**parts, weights=weights.copy(), extras=extras)
 
 
-def open_lhe(path: str, gzipped: bool, request: Request) -> LheInput:
+def open_lhe(path: str, name: str, gzipped: bool, request: Request) -> LheInput:
     with igzip.open(path) if gzipped else open(path, "rb") as file:
         head = file.read(2**16)
         if b"<LesHouchesEvents" not in head:
-            raise InputError("not an event file; give ROOT, Parquet, HDF5 or LHE (.lhe, .lhe.gz)")
+            raise UnreadableError(
+                "not an event file; give ROOT, Parquet, HDF5 or LHE (.lhe, .lhe.gz)"
+            )
         while not (init := _INIT.search(head)):
             if len(head) > MAX_BLOCK_BYTES or not (more := file.read(len(head))):
-                raise InputError("no <init> block in the first 128 MiB; give a complete LHE file")
+                raise UnreadableError(
+                    "no <init> block in the first 128 MiB; give a complete LHE file"
+                )
             head += more
         if not gzipped:
             file.seek(max(os.path.getsize(path) - 2**20, init.end()))
@@ -153,7 +158,7 @@ def open_lhe(path: str, gzipped: bool, request: Request) -> LheInput:
     if weight := request.stated.get("weight", ["XWGTUP"]):
         branches["weight"] = tuple(factor.strip() for factor in weight[0].split("*"))
     summary = InputSummary(
-        source=path,
+        source=name,
         format="LHE",
         layout="Les Houches",
         unit=unit,
@@ -161,17 +166,17 @@ def open_lhe(path: str, gzipped: bool, request: Request) -> LheInput:
         entries=None,
         branches=branches,
     )
-    return LheInput(summary, request, os.path.abspath(path), gzipped, init.end())
+    return LheInput(summary, request, path, gzipped, init.end())
 
 
 def _check_length(without_an_end: int) -> None:
     if without_an_end > MAX_BLOCK_BYTES:
-        raise InputError("no </event> in 128 MiB of text; give a valid LHE file")
+        raise UnreadableError("no </event> in 128 MiB of text; give a valid LHE file")
 
 
 def _check_ending(after_last_event: bytes) -> None:
     if _END_OF_FILE not in after_last_event or re.search(rb"<event[\s>]", after_last_event):
-        raise InputError("truncated: it does not end with </LesHouchesEvents>; copy it again")
+        raise UnreadableError("truncated: it does not end with </LesHouchesEvents>; copy it again")
 
 
 def _objects(offsets: np.ndarray, rows: np.ndarray, request: Request, per_gev: float) -> Any:

@@ -12,6 +12,7 @@ from typing import Any
 import uproot
 
 from pvstat.errors import InputError, suggest
+from pvstat.events.faults import UnreadableError
 from pvstat.events.formats.table import Column, Table, from_awkward
 
 _TREE_CLASSES = ("TTree", "TNtuple", "TNtupleD", "ROOT::RNTuple")
@@ -91,12 +92,14 @@ def open_root(
     # Passing a handle keeps uproot from reading colons and brackets in the path as syntax.
     file = uproot.open(_Handle(path), array_cache=None, object_cache=None, use_threads=False)
     if (size := os.path.getsize(path)) < file.file.fEND:
-        raise InputError(f"truncated, with {size:,} of {file.file.fEND:,} bytes; copy it again")
+        raise UnreadableError(
+            f"truncated, with {size:,} of {file.file.fEND:,} bytes; copy it again"
+        )
     classes = file.classnames(cycle=False)
     trees = [name for name, kind in classes.items() if kind in _TREE_CLASSES]
     if not trees:
         held = ", ".join(sorted(set(classes.values()))) or "nothing"
-        raise InputError(f"no TTree or RNTuple (it holds {held}); give a file of events")
+        raise UnreadableError(f"no TTree or RNTuple (it holds {held}); give a file of events")
     if tree is not None:
         if tree.partition(";")[0].strip("/") not in trees:
             raise InputError(f"no tree {tree!r}; {suggest(tree, trees)}")

@@ -8,6 +8,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from pvstat.errors import InputError, PvstatError
+from pvstat.events.faults import Skipped, UnreadableError, unreadable
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,12 +72,13 @@ def blame(label: str) -> Iterator[None]:
     """Name the input in any error. The libraries raise dozens of types for a damaged file."""
     try:
         yield
+    except UnreadableError as error:
+        raise unreadable(Skipped(source=label, reason=str(error))) from error
     except InputError as error:
         raise InputError(f"{label}: {error}") from error
     except (PvstatError, MemoryError, ImportError):
         raise
     except Exception as error:
-        reason = next(iter(str(error).strip().splitlines()), type(error).__name__)[:120]
-        raise InputError(
-            f"{label}: cannot be read ({reason}); if it is truncated or damaged, copy it again"
-        ) from error
+        cause = next(iter(str(error).strip().splitlines()), type(error).__name__)[:120]
+        reason = f"cannot be read ({cause}); if it is truncated or damaged, copy it again"
+        raise unreadable(Skipped(source=label, reason=reason)) from error
