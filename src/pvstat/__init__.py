@@ -11,17 +11,25 @@ __version__ = "0.1.0"
 _HOMES = {
     "build": "pvstat.mirror.build",
     "bump": "pvstat.bumps.bump",
+    "correlations": "pvstat.inference.diagnostics.pulls",
+    "example": "pvstat.simulation.example",
+    "expect": "pvstat.inference.diagnostics.expect",
     "export": "pvstat.report.export",
     "fit": "pvstat.inference.fit",
     "hunt": "pvstat.analyses.hunt",
+    "impacts": "pvstat.inference.diagnostics.impacts",
     "inspect": "pvstat.events.inspect",
+    "limit": "pvstat.inference.diagnostics.limit",
     "load": "pvstat.inference.workspace",
     "plot": "pvstat.report.plot",
+    "pulls": "pvstat.inference.diagnostics.pulls",
+    "scan": "pvstat.inference.diagnostics.scan",
     "score": "pvstat.analyses.score",
     "search": "pvstat.analyses.search",
     "simulate": "pvstat.simulation.simulate",
     "table": "pvstat.report.table",
     "train": "pvstat.analyses.train",
+    "yields": "pvstat.inference.diagnostics.yields",
 }
 
 __all__ = ["InputError", "MissingExtraError", "PvstatError", "PvstatWarning", *_HOMES]

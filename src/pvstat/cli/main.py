@@ -11,9 +11,11 @@ from pvstat import __version__
 from pvstat.errors import PvstatError, PvstatWarning, suggest
 from pvstat.progress import show_progress
 
-# Each is `command` in the module of its name, which imports nothing heavy until it runs.
+_DIAGNOSTICS = ("pulls", "correlations", "impacts", "scan", "yields", "limit", "expect")
+# Any other is `command` in the module of its name. None imports anything heavy until it runs.
 COMMANDS = (
-    *("build", "fit", "table", "plot", "export"),
+    *("build", "fit", "table", "plot", "export", "example"),
+    *_DIAGNOSTICS,
     *("inspect", "simulate", "search", "train", "score"),
     *("bump", "hunt"),
 )
@@ -24,6 +26,8 @@ class _Commands(click.Group):
         return list(COMMANDS)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name in _DIAGNOSTICS:
+            return getattr(import_module("pvstat.cli.diagnostics"), cmd_name)
         if cmd_name in COMMANDS:
             return import_module(f"pvstat.cli.{cmd_name}").command
         if not ctx.resilient_parsing:

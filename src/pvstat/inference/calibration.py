@@ -41,7 +41,7 @@ def calibrate(
     doubtful = [
         item
         for item in statistics
-        if (toys or (item.q > 0 and _asymptotic_bias(null, item) > MAX_ASYMPTOTIC_BIAS))
+        if (toys or (item.q > 0 and asymptotic_bias(null, item) > MAX_ASYMPTOTIC_BIAS))
         and counts.any()
     ]
     if doubtful and not toys and count_outcomes(null) <= MAX_EXACT_OUTCOMES:
@@ -56,7 +56,7 @@ def calibrate(
     return [_test_fields(problem, item, tails[item]) for item in statistics]
 
 
-def _asymptotic_bias(null: NullDistribution, statistic: Statistic) -> float:
+def asymptotic_bias(null: NullDistribution, statistic: Statistic) -> float:
     """Roughly how many σ too high the asymptotic significance can be."""
     pairs, variance = len(null.pairs), null.variance[: null.discrete]
     if statistic.is_free:

@@ -85,11 +85,8 @@ def headline_of(problem: Problem) -> Literal["free", "directed", "discovery"]:
 
 
 def best_covariance(solution: Solution) -> Covariance:
-    """Nuisance parameters at a bound count as fixed there; the parameter of interest never does."""
     problem, x = solution.problem, solution.best.x
-    floating = (problem.best.bounds[0] < x) & (x < problem.best.bounds[1])
-    floating[problem.poi] = True
-    return covariance(problem.model, x, floating, problem.model.observed)
+    return covariance(problem.model, x, problem.unstuck(problem.best, x), problem.model.observed)
 
 
 def _tests(

@@ -139,7 +139,7 @@ def _differentiate(terms: Terms, x: np.ndarray, data: Data, exact: bool) -> Scra
 
 
 def row_jacobian(model: Model, x: np.ndarray, pairs: int, columns: np.ndarray) -> np.ndarray:
-    """Derivatives, in the chosen parameters, of `pairs` shares and then of the other bins' yields."""
+    """Derivatives, in the chosen parameters, of `pairs` shares and then of other bins' yields."""
     terms = model.terms._replace(pairs=pairs)
     blocks = terms.bin_block[pairs:]
     jacobian = _differentiate(terms, x, model.observed, False).row_jacobian[: len(blocks)]
@@ -162,6 +162,15 @@ class Covariance:
         within = np.diagonal(self.blocks, axis1=1, axis2=2).ravel()
         variances[: len(within)] += within
         return np.sqrt(np.maximum(variances, 0.0))
+
+    def times(self, rows: np.ndarray) -> np.ndarray:
+        """The product of `rows`, each with an entry for every parameter, and the covariance."""
+        product = rows @ self.coupling @ self.core @ self.coupling.T
+        count, width = self.blocks.shape[:2]
+        local = rows[:, : count * width].reshape(len(rows), count, width)
+        within = np.einsum("rbi,bij->rbj", local, self.blocks)
+        product[:, : count * width] += within.reshape(len(rows), count * width)
+        return product
 
 
 def covariance(model: Model, x: np.ndarray, floating: np.ndarray, data: Data) -> Covariance:

@@ -38,6 +38,17 @@ class Problem:
     def pair_totals(self) -> np.ndarray:
         return self.model.observed.counts[: 2 * self.pairs].reshape(2, -1).sum(axis=0)
 
+    @property
+    def fit_names(self) -> tuple[str, str]:
+        """What messages call the null and the best fit."""
+        return ("parity-even", "directed") if self.pairs else ("background-only", "best")
+
+    def unstuck(self, hypothesis: Hypothesis, x: np.ndarray) -> np.ndarray:
+        """Which parameters have an error at `x`. Of those at a bound, only that of interest has."""
+        inside = (hypothesis.bounds[0] < x) & (x < hypothesis.bounds[1])
+        inside[self.poi] = hypothesis.floating[self.poi]
+        return inside
+
 
 def ordinary_problem(
     document: Document, measurement: Measurement, defaults: dict[str, Parameter]
@@ -48,7 +59,8 @@ def ordinary_problem(
     if poi not in scalars:
         place.fail(
             f"the poi {poi!r} is not a single parameter of any sample; if this is a "
-            f"background-only workspace, add its signal with --patch, or else {suggest(poi, scalars)}"
+            "background-only workspace, add its signal with --patch, or else "
+            + suggest(poi, scalars)
         )
     if parameters[poi].fixed[0]:
         place.fail(f"the poi {poi!r} is fixed, so there is nothing to test; let it float")

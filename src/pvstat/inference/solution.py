@@ -35,8 +35,8 @@ class Solution:
 
     @property
     def problems(self) -> tuple[str, ...]:
-        names = ("parity-even", "directed") if self.problem.pairs else ("background-only", "best")
-        fits = zip((*names, "free"), (self.null, self.best, self.free), strict=True)
+        names = (*self.problem.fit_names, "free")
+        fits = zip(names, (self.null, self.best, self.free), strict=True)
         return tuple(
             f"the {name} fit found no minimum" for name, fit in fits if fit and not fit.valid
         )

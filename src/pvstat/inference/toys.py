@@ -87,7 +87,7 @@ def importance_tail(
     rng: np.random.Generator,
     jobs: Jobs,
 ) -> Tail | None:
-    """Run each round of toys until p is known to 5%, or Z to 0.005σ. None if too few toys reach the tail."""
+    """Run rounds of toys until p is known to 5%, or Z to 0.005σ. None if too few reach the tail."""
     proposal = _tuned_proposal(null, statistic, rng)
     toys, exceeding, failed, log_sum, log_squares = 0, 0.0, 0.0, -math.inf, -math.inf
     for more in rounds:

@@ -3,8 +3,10 @@
 import math
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
+
+import numpy as np
 
 from pvstat.errors import InputError, suggest
 from pvstat.files import PathLike, label
@@ -30,6 +32,7 @@ class Workspace:
     source: str
     spec: Mapping[str, Any] = field(repr=False)
     """The JSON, with any patches applied."""
+    measurement: str | None
     document: Document = field(repr=False)
     mirrored: Mirrored | None = field(repr=False)
     settings: Settings = field(repr=False)
@@ -79,7 +82,26 @@ def read_workspace(
     else:
         raise InputError(f"a workspace is a path or a dict, not a {type(source).__name__}")
     spec = apply_patches(spec, patch, patch_name)
-    document = parse(spec, name)
+    return _prepare(name, spec, measurement, parse(spec, name))
+
+
+def holding(workspace: Workspace, values: Mapping[str, np.ndarray]) -> Workspace:
+    """The workspace with these parameters fixed at these values, in every measurement."""
+    measurements = {}
+    for key, measurement in workspace.document.measurements.items():
+        settings = measurement.parameters
+        held = {
+            name: settings.get(name, {}) | {"inits": value, "fixed": True}
+            for name, value in values.items()
+        }
+        measurements[key] = replace(measurement, parameters=settings | held)
+    document = replace(workspace.document, measurements=measurements)
+    return _prepare(workspace.source, workspace.spec, workspace.measurement, document)
+
+
+def _prepare(
+    name: str, spec: Mapping[str, Any], measurement: str | None, document: Document
+) -> Workspace:
     chosen = next(iter(document.measurements)) if measurement is None else measurement
     if chosen not in document.measurements:
         document.place.fail(
@@ -89,9 +111,9 @@ def read_workspace(
     defaults = declare(list(document.channels.values()))
     if mirrored is None:
         problem = ordinary_problem(document, document.measurements[chosen], defaults)
-        return Workspace(name, spec, document, None, {}, problem)
+        return Workspace(name, spec, measurement, document, None, {}, problem)
     settings = {key: configure(defaults, document.measurements[key]) for key in MEASUREMENTS}
     check_nested(document, mirrored, settings)
     profiled = is_binomial(mirrored, settings)
     problem = mirrored_problem(document, mirrored, settings, profiled=profiled)
-    return Workspace(name, spec, document, mirrored, settings, problem)
+    return Workspace(name, spec, measurement, document, mirrored, settings, problem)

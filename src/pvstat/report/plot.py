@@ -9,8 +9,10 @@ from pvstat.files import PathLike, check_output
 from pvstat.inference.fit import fit
 from pvstat.inference.patches import Patch
 from pvstat.inference.results import FitResult
-from pvstat.inference.workspace import WorkspaceSource, read_workspace
+from pvstat.inference.workspace import Workspace, WorkspaceSource, read_workspace
+from pvstat.records import Record
 from pvstat.report import rounding
+from pvstat.report.diagnostic_figures import diagnostic_figure
 from pvstat.report.figures import figure_format, save_figure
 from pvstat.report.mirror_figures import mirror_and_postfit_figure, mirror_figure, postfit_figure
 from pvstat.report.sources import input_files
@@ -21,7 +23,7 @@ _KINDS = ("both", "mirror", "postfit")
 
 
 def plot(
-    workspace: WorkspaceSource,
+    workspace: WorkspaceSource | Record,
     output: PathLike | None = None,
     *,
     kind: str = "both",
@@ -34,7 +36,8 @@ def plot(
     """Draw a workspace, and return the Matplotlib figure.
 
     Args:
-        workspace: a JSON file, a dict, a `pyhf.Workspace`, or what `load` returned.
+        workspace: a JSON file, a dict, a `pyhf.Workspace`, or what `load` returned. The result
+            of a diagnostic, such as `impacts` or `limit`, gets its own figure.
         output: a .pdf, .png or .svg file to write, if any.
         kind: "mirror" for the two halves over each other and their asymmetry, which needs no fit;
             "postfit" for the counts against the fits; or "both". A workspace that is not
@@ -48,7 +51,17 @@ def plot(
     if output is not None:
         figure_format(output)
         check_output(output, inputs)
-    loaded = read_workspace(workspace, patch=patch, patch_name=patch_name, measurement=measurement)
+    if isinstance(workspace, Record):
+        figure = diagnostic_figure(workspace)
+    else:
+        options = {"patch_name": patch_name, "measurement": measurement}
+        figure = _draw(read_workspace(workspace, patch=patch, **options), kind, title, seed)
+    if output is not None:
+        save_figure(figure, output, inputs)
+    return figure
+
+
+def _draw(loaded: Workspace, kind: str, title: str | None, seed: int) -> Figure:
     if kind == "mirror":
         if loaded.mirrored is None:
             raise InputError(f"{loaded.source}: this is not mirrored; ask for the kind 'postfit'")
@@ -64,8 +77,6 @@ def plot(
         figure = draw(
             yields_of(loaded, result), title=_headline(result) if title is None else title
         )
-    if output is not None:
-        save_figure(figure, output, inputs)
     return figure
 
 

@@ -1,0 +1,1 @@
+"""What a review asks of a fit: pulls, impacts, scans, yields, limits and expectations."""

@@ -1,0 +1,93 @@
+"""`pvstat.impacts`: which systematics matter, to `mu` and to the significance."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from pvstat.inference.diagnostics.profile import Profile, valid_solution
+from pvstat.inference.diagnostics.results import Impact, ImpactsResult, LeftOut
+from pvstat.inference.fit import best_covariance, fit, pulls_of
+from pvstat.inference.minimise import minimise_from
+from pvstat.inference.patches import Patch
+from pvstat.inference.solution import Solution
+from pvstat.inference.workspace import Workspace, WorkspaceSource, holding, read_workspace
+from pvstat.progress import track
+from pvstat.tasks import Jobs
+
+
+def impacts(
+    workspace: WorkspaceSource,
+    *,
+    seed: int = 0,
+    jobs: Jobs = None,
+    patch: Patch | Sequence[Patch] = (),
+    patch_name: str | None = None,
+    measurement: str | None = None,
+) -> ImpactsResult:
+    """Rank the parameters by their impact on `mu`, and refit with each systematic left out.
+
+    The arguments are those of `fit`, which gives each of the significances.
+    """
+    loaded = read_workspace(workspace, patch=patch, patch_name=patch_name, measurement=measurement)
+    solution = valid_solution(loaded)
+    problem, errors = solution.problem, best_covariance(solution).errors()
+    poi, value = problem.poi, float(solution.best.x[problem.poi])
+    nominal = _nominal_systematics(solution)
+    whole = fit(loaded, seed=seed, jobs=jobs)
+
+    def without(*names: str) -> float | None:
+        held = holding(loaded, {name: nominal[name] for name in names})
+        return fit(held, seed=seed, jobs=jobs).significance
+
+    left_out = [LeftOut(name=name, significance=without(name)) for name in nominal]
+    return ImpactsResult(
+        poi=problem.model.names[poi],
+        poi_hat=value,
+        poi_error=float(errors[poi]),
+        poi_at_bound=value in problem.best.bounds[:, poi],
+        impacts=_rank(loaded, solution, errors),
+        headline=whole.headline,
+        significance=whole.significance,
+        left_out=tuple(sorted(left_out, key=lambda item: -(item.significance or 0))),
+        significance_without_systematics=without(*nominal),
+    )
+
+
+def _nominal_systematics(solution: Solution) -> dict[str, np.ndarray]:
+    model, floating = solution.problem.model, solution.problem.null.floating
+    preferred, is_systematic = model.preferred(model.observed.aux), floating & model.constrained
+    return {name: preferred[at] for name, at in model.positions.items() if is_systematic[at].any()}
+
+
+def _rank(workspace: Workspace, solution: Solution, errors: np.ndarray) -> tuple[Impact, ...]:
+    problem, best = solution.problem, solution.best
+    model, prior = problem.model, problem.model.prior_width
+    pulls = {pull.name: pull for pull in pulls_of(solution, errors)}
+
+    def shift(index: int, step: float) -> float:
+        value = float(np.clip(best.x[index] + step, *problem.best.bounds[:, index]))
+        # Staying in the best fit's valley is what an impact means; other starts are a last resort.
+        found = minimise_from(model, problem.best.fixing(index, value), model.observed, best.x)
+        if not found.valid:
+            profile = Profile(workspace.source, model, problem.best, model.observed, best, index)
+            found = profile.fit_at(value)
+        return float(found.x[problem.poi] - best.x[problem.poi]) if found.valid else np.nan
+
+    ranked, floating = [], np.flatnonzero(problem.null.floating).tolist()
+    with track("Ranking", len(floating)) as advance:
+        for index in floating:
+            pull = pulls.get(model.names[index])
+            impact = Impact(
+                name=model.names[index],
+                value=float(best.x[index]),
+                error=float(errors[index]),
+                pull=pull.pull if pull else None,
+                constraint=pull.constraint if pull else None,
+                prefit_up=shift(index, prior[index]) if pull else None,
+                prefit_down=shift(index, -prior[index]) if pull else None,
+                postfit_up=shift(index, errors[index]),
+                postfit_down=shift(index, -errors[index]),
+            )
+            ranked.append(impact)
+            advance(1)
+    return tuple(sorted(ranked, key=lambda it: -np.fmax(abs(it.postfit_up), abs(it.postfit_down))))
