@@ -1,0 +1,29 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test lint docs
+
+demo: .venv/installed
+	$(BIN)/pvstat simulate --lambda-pv 1 --events 200000 -o out/demo/events.root
+	$(BIN)/pvstat search out/demo/events.root -o out/demo
+
+# Tests run side by side, so each keeps to one thread.
+test: .venv/installed
+	PATH="$(CURDIR)/$(BIN):$$PATH" OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 \
+		$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
+
+lint: .venv/installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+docs: .venv/installed
+	$(BIN)/mkdocs build --strict
+
+# pythia8mc takes very long to build from source.
+.venv/installed: pyproject.toml constraints.txt $(wildcard workspaces/*.json)
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --only-binary pythia8mc --constraint constraints.txt \
+		--editable ".[taggers,simulation,cluster,test,lint,docs]"
+	touch $@
