@@ -1,11 +1,12 @@
 """Cross-sections and the best possible Q by λ, and checks of the sampler behind them."""
 
 import argparse
+from unittest.mock import patch
 
 import numpy as np
 
 from pvstat.simulation.chunks import best_q
-from pvstat.simulation.phase_space import ANGLES, Model
+from pvstat.simulation.phase_space import ANGLES, Model, Points
 from pvstat.simulation.sampler import Tally, adapt
 from pvstat.simulation.simulate import simulate
 
@@ -45,6 +46,16 @@ def rotation(events):
         )
 
 
+def scale_dependence():
+    for strength in (0, 1):
+        sampler, values = adapt(Model(strength, min_pt=200.0, max_eta=3.2)), []
+        for divisor in (4, 2, 1):
+            scale = property(lambda points, divisor=divisor: points.pt.sum(0) / divisor)
+            with patch.object(Points, "scale", scale):
+                values.append(f"{sampler.draw(1, np.random.default_rng(0))[2].mean:.0f}")
+        print(f"loose σ in pb at λ = {strength}, for μ = H_T/4, H_T/2 and H_T: {', '.join(values)}")
+
+
 def above_ceiling(chunks):
     """The share of σ that lies above the ceiling of the shortest draw, from independent trials."""
     for model in (Model(1), Model(1, rotated=True)):
@@ -67,6 +78,7 @@ def main():
     options = parser.parse_args()
     table(options.events)
     rotation(options.events // 2)
+    scale_dependence()
     above_ceiling(max(options.events // 5000, 2))
 
 

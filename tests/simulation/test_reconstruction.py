@@ -10,6 +10,7 @@ from pvstat.events.particles import Particles
 from pvstat.events.read import open_events
 from pvstat.events.selection import Selection, select
 from pvstat.simulation import detector, pythia, reconstruction
+from pvstat.simulation.chunks import RecoTask
 from pvstat.simulation.detector import Hits
 from pvstat.simulation.phase_space import Model
 from pvstat.simulation.reconstruction import (
@@ -133,3 +134,12 @@ def test_reco_prints_nothing_and_its_files_read_back(tmp_path, capfd):
         back = open_events(tmp_path / name, content=["images"], extras=["parton_log_odds"]).read()
         np.testing.assert_array_equal(back.images, result.sample.images)
         np.testing.assert_allclose(back.jets.pt, result.sample.jets.pt, rtol=1e-6)
+
+
+def test_the_seed_alone_fixes_reco_events(monkeypatch):
+    monkeypatch.setattr(RecoTask, "size", 3)
+    one, two = (simulate(events=6, lambda_pv=1, level="reco", jobs=jobs) for jobs in (1, 2))
+    assert one == two
+    np.testing.assert_array_equal(one.sample.images, two.sample.images)
+    np.testing.assert_array_equal(one.sample.jets.pt, two.sample.jets.pt)
+    assert len(np.unique(one.sample.extras["parton_log_odds"])) == 6

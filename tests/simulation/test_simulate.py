@@ -45,7 +45,7 @@ def test_each_format_reads_back_with_no_options(tmp_path, name):
 def test_root_holds_a_ttree(tmp_path):
     pvstat.simulate(tmp_path / "a.root", **OPTIONS)
     with uproot.open(tmp_path / "a.root") as file:
-        assert file.classnames() == {"Events;1": "TTree"}
+        assert file.classnames() == {"Events;1": "TTree", "pvstat_format;1": "TObjString"}
 
 
 def test_another_reader_understands_the_lhe_file(tmp_path):

@@ -18,7 +18,7 @@ from pvstat.simulation.chunks import BenchmarkTask, PartonTask, RecoTask, Totals
 from pvstat.simulation.phase_space import Model
 from pvstat.simulation.sampler import adapt
 from pvstat.simulation.settings import PV_MSME, Settings
-from pvstat.tasks import count_jobs, map_tasks
+from pvstat.tasks import Cluster, Jobs, count_jobs, map_tasks
 
 _WRITERS = {
     "root": writers.write_root,
@@ -65,7 +65,7 @@ def simulate(
     signal_share: float | None = None,
     mass: float | None = None,
     seed: int = 0,
-    jobs: int | None = None,
+    jobs: Jobs = None,
 ) -> Simulation:
     """Simulate unweighted 13 TeV collisions, with three jets of pT > 220 GeV and |η| < 2.8.
 
@@ -83,7 +83,7 @@ def simulate(
         signal_share: for the last two, the share of events that are signal.
         mass: the mass of that signal in GeV.
         seed: the same seed gives the same events, on any number of cores.
-        jobs: the cores to use; all by default.
+        jobs: the cores to use, all by default; or a Dask client.
     """
     settings = Settings(
         output=output,
@@ -107,13 +107,13 @@ def simulate(
         path = None if output is None else stack.enter_context(atomic_path(output))
         advance = stack.enter_context(track("Simulating", events))
         task = _prepare(settings)
-        if isinstance(task, PartonTask):
-            workers = min(workers, 1 + events // _PARTONS_PER_WORKER)
+        if isinstance(task, PartonTask) and not isinstance(jobs, Cluster):
+            jobs = min(workers, 1 + events // _PARTONS_PER_WORKER)
 
         def pieces() -> Generator[Any, None, None]:
             nonlocal totals
             counts = (min(task.size, events - start) for start in range(0, events, task.size))
-            for piece, more in map_tasks(task, enumerate(counts), jobs=workers):
+            for piece, more in map_tasks(task, enumerate(counts), jobs=jobs):
                 totals += more
                 advance(more.selected)
                 yield piece

@@ -10,6 +10,8 @@ import numpy as np
 from pvstat.events.particles import KINEMATICS, Particles
 from pvstat.events.record import Events
 
+# Raise it if a name changes its meaning.
+_VERSION = {"pvstat_format": "1"}
 _PREFIXES = {"jets": "Jet", "muons": "Muon", "electrons": "Electron", "photons": "Photon"}
 _BRANCHES = {"flavour": "partonFlavour"}
 _DATASETS = {"flavour": "flavors", "helicity": "helicities"}
@@ -53,6 +55,7 @@ def write_root(path: Path, chunks: Iterable[Events]) -> None:
     import uproot
 
     with uproot.recreate(path, compression=uproot.ZSTD(1)) as file:
+        file.update(_VERSION)
         tree = None
         for events in _batches(chunks):
             branches: dict[str, Any] = {
@@ -80,7 +83,7 @@ def write_parquet(path: Path, chunks: Iterable[Events]) -> None:
             if values.ndim > 1:
                 values = pa.FixedSizeListArray.from_arrays(values.ravel(), values[0].size)
             columns[name] = values
-        return pa.table(columns)
+        return pa.table(columns, metadata=_VERSION)
 
     tables = map(to_table, _batches(chunks))
     first = next(tables)
@@ -94,6 +97,7 @@ def write_hdf5(path: Path, chunks: Iterable[Events]) -> None:
     import h5py
 
     with h5py.File(path, "w") as file:
+        file.attrs.update(_VERSION)
         for events in _batches(chunks):
             file.attrs["sqrt_s"] = events.sqrt_s
             for name, values in _datasets(events).items():
@@ -104,7 +108,7 @@ def write_hdf5(path: Path, chunks: Iterable[Events]) -> None:
                         (0, *row),
                         values.dtype,
                         maxshape=(None,) * values.ndim,
-                        chunks=(2**16 // values[0].size, *row),
+                        chunks=(min(2**16 // values[0].size, len(values)), *row),
                         compression="gzip" if name == "entries" else None,
                     )
                 dataset, start = file[name], len(file[name])

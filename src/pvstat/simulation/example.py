@@ -1,0 +1,22 @@
+"""`pvstat.example`: the example workspaces that are installed with pvstat."""
+
+from importlib import metadata
+from pathlib import Path
+
+from pvstat.errors import InputError, suggest
+
+# The build copies the repository's workspaces/ to this folder, beside the package.
+_FOLDER = "pvstat_workspaces"
+
+
+def installed_examples() -> dict[str, Path]:
+    folder = Path(str(metadata.distribution("pvstat").locate_file(_FOLDER)))
+    return {path.stem: path for path in sorted(folder.glob("*.json"), key=lambda path: path.stem)}
+
+
+def example(name: str) -> Path:
+    """The file of an example workspace, such as "lambda_0.5", for `fit`, `plot` and the rest."""
+    paths = installed_examples()
+    if (stem := str(name).removesuffix(".json")) not in paths:
+        raise InputError(f"there is no example {name!r}; {suggest(stem, paths)}")
+    return paths[stem]
