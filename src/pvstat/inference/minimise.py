@@ -210,4 +210,4 @@ def _rows(array: np.ndarray, count: int) -> np.ndarray:
     """A writeable, contiguous array of `count` rows: any other would be compiled for anew."""
     if array.ndim == 1 or len(array) != count:
         return np.repeat(array.reshape(1, -1), count, axis=0)
-    return np.require(array, float, "CW")
+    return np.require(array, float, ("C", "W"))

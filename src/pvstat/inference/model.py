@@ -18,7 +18,7 @@ _POWERS = np.arange(1, 7)
 _SEXTIC_FROM_ENDS = np.linalg.inv(
     [
         factor * end ** (_POWERS - order)
-        for order, factor in enumerate((1, _POWERS, _POWERS * (_POWERS - 1)))
+        for order, factor in enumerate((_POWERS**0, _POWERS, _POWERS * (_POWERS - 1)))
         for end in (1.0, -1.0)
     ]
 )

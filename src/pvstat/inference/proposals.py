@@ -49,8 +49,8 @@ class Widened:
         self.inflation = min(inflation, 2 * expected_inflation)
         tilt = (1 - 1 / self.inflation) / 2 + math.log(inflation / self.inflation) / 8
         is_small = self._small_counts(expected_inflation)
-        self.joint = np.flatnonzero(~is_small)
-        self.tables = {index: self._table(index, tilt) for index in np.flatnonzero(is_small)}
+        small, self.joint = np.flatnonzero(is_small).tolist(), np.flatnonzero(~is_small)
+        self.tables = {index: self._table(index, tilt) for index in small}
         # The joint covariance is inflation × 1 − (inflation − 1) × the absorbed directions.
         self.axes, overlap, _ = np.linalg.svd(null.absorbed[self.joint], full_matrices=False)
         self.widths = np.sqrt(1 - (1 - 1 / self.inflation) * np.minimum(overlap, 1) ** 2)
@@ -93,7 +93,7 @@ class Widened:
         draws[joint] = null.mean[joint, None] + scale[:, None] * shaped
         log_weights = np.sum(noise**2, axis=0) / 2 + np.log(self.widths).sum()
         log_weights += np.log(scale * math.sqrt(2 * math.pi)).sum()
-        for index in joint:
+        for index in joint.tolist():
             if index < null.discrete:
                 draws[index] = np.rint(draws[index])
             log_weights += null.log_probability(index, draws[index])

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from functools import singledispatch
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -155,7 +156,7 @@ def _draw_channel(channel: FittedChannel, counts: Axes, ratio: Axes) -> None:
     for sample in channel.samples:
         handles.append(counts.stairs(base + sample.yields, edges, baseline=base, fill=True))
         base = base + sample.yields
-    band = {"fill": False, "hatch": "////", "edgecolor": "#555555", "linewidth": 0}
+    band: dict[str, Any] = {"fill": False, "hatch": "////", "edgecolor": "#555555", "linewidth": 0}
     scale = np.divide(1, total, out=np.full(len(total), np.nan), where=total > 1e-9)
     for axes, factor in ((ratio, scale), (counts, 1)):
         low, high = (total - errors) * factor, (total + errors) * factor

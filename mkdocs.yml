@@ -1,0 +1,30 @@
+site_name: pvstat
+theme: readthedocs
+validation:
+  omitted_files: warn
+  anchors: warn
+nav:
+  - index.md
+  - tutorial.md
+  - examples.md
+  - Parity:
+      - build.md
+      - workspace.md
+      - statistics.md
+      - search.md
+      - systematics.md
+      - diagnostics.md
+      - reports.md
+      - export.md
+  - Resonances:
+      - bump.md
+      - hunt.md
+  - Events:
+      - events.md
+      - simulation.md
+      - large-data.md
+      - cluster.md
+  - Reference:
+      - api.md
+      - performance.md
+      - contributing.md

@@ -1,0 +1,153 @@
+"""A real Dask cluster, all on this machine's loopback address, must change no result."""
+
+import json
+import subprocess
+import sys
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+import awkward as ak
+import numpy as np
+import pytest
+from hunt_samples import toy_events
+
+import pvstat
+from pvstat.tasks import connect, map_tasks
+
+LOCAL = ("--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0")
+
+
+@contextmanager
+def dask(folder, *arguments):
+    command = [Path(sys.executable).with_name("dask"), *arguments, *LOCAL]
+    process = subprocess.Popen(command, cwd=folder, stderr=subprocess.DEVNULL)
+    try:
+        yield process
+    finally:
+        process.kill()
+        process.wait()
+
+
+def worker(folder, address, name):
+    options = ("--nthreads", "1", "--no-nanny", "--local-directory", folder, "--name", name)
+    return dask(folder, "worker", address, *options)
+
+
+@pytest.fixture(scope="module")
+def cluster(tmp_path_factory):
+    """A scheduler and one lasting worker: its folder, its address and a client."""
+    folder = tmp_path_factory.mktemp("cluster")
+    with ExitStack() as stack:
+        stack.enter_context(dask(folder, "scheduler", "--port", "0", "--scheduler-file", "at.json"))
+        for _ in range(1200):
+            if (found := folder / "at.json").exists() and found.read_text().endswith("}"):
+                break
+            time.sleep(0.05)
+        address = json.loads(found.read_text())["address"]
+        with pytest.warns(pvstat.PvstatWarning, match="no workers yet"):
+            client = stack.enter_context(connect(address))
+        stack.enter_context(worker(folder, address, "lasting"))
+        client.wait_for_workers(1, timeout=60)
+        yield folder, address, client
+
+
+@pytest.fixture(scope="module")
+def files(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("events")
+    for seed in range(6):
+        pvstat.simulate(folder / f"pv_{seed}.root", events=2000, lambda_pv=1, seed=seed % 5, jobs=1)
+        events = toy_events(5000, seed)
+        columns = {"MET_pt": events.met, "MET_phi": events.met_phi}
+        for prefix, found in (("Jet", events.jets), ("Muon", events.muons)):
+            for part in ("pt", "eta", "phi", "mass"):
+                columns[f"{prefix}_{part}"] = ak.unflatten(getattr(found, part), found.counts)
+        ak.to_parquet(ak.Array(columns), folder / f"sm_{seed}.parquet")
+    return folder
+
+
+def run_search(jobs):
+    twist = {"systematics": {"twist": {"type": "twist", "size": 0.01}}}
+    with pytest.warns(pvstat.PvstatWarning, match="duplicates"):
+        result = pvstat.search("pv_*.root", config=twist, memory=0.005, jobs=jobs)
+    return result.to_dict(), dict(result.workspace)
+
+
+def run_hunt(jobs):
+    return pvstat.hunt("sm_*.parquet", unit="GeV", jobs=jobs).to_dict()
+
+
+def run_simulate(jobs):
+    result = pvstat.simulate(events=45_000, lambda_pv=1, jobs=jobs)
+    return result.to_dict(), result.sample.jets.pt.tobytes()
+
+
+def run_toys(jobs):
+    histogram = np.array([3, 9, 14, 20, 11, 8]), np.linspace(-1, 1, 7)
+    config = {"systematics": {"rate": {"type": "rate", "asymmetry": 0.05}}}
+    return pvstat.fit(pvstat.build(histogram, config=config), toys=40_000, jobs=jobs).to_dict()
+
+
+@pytest.mark.parametrize("run", [run_toys, run_simulate, run_hunt, run_search])
+def test_cores_clusters_and_lost_workers_change_nothing(run, cluster, files, monkeypatch):
+    folder, address, client = cluster
+    monkeypatch.chdir(files)  # the workers are elsewhere
+    expected = run(1)
+    assert run(2) == expected
+    with worker(folder, address, run.__name__) as second:
+        client.wait_for_workers(2, timeout=60)
+        assert run(client) == expected
+        workers = client.scheduler_info()["workers"]
+        victim = next(key for key, info in workers.items() if info["name"] == run.__name__)
+        finished = threading.Event()
+
+        def kill_when_busy():
+            while not finished.wait(0.002):
+                if client.processing().get(victim):
+                    second.kill()
+                    return True
+            return False
+
+        with ThreadPoolExecutor(1) as executor:
+            killed = executor.submit(kill_when_busy)
+            try:
+                assert run(client) == expected
+            finally:
+                finished.set()
+        assert killed.result()
+
+
+def test_the_command_line_reaches_the_cluster(cli, cluster, repository):
+    arguments = ("fit", repository / "workspaces" / "small.json", "--toys", 500, "--json")
+    assert cli(*arguments, "--scheduler", cluster[1]).stdout == cli(*arguments).stdout
+    assert "leave it out" in cli(*arguments, "--scheduler", cluster[1], "--jobs", 2).stderr
+
+
+def test_a_bad_address_gets_one_line(cli, repository):
+    result = cli(
+        "fit", repository / "workspaces" / "small.json", "--scheduler", "tcp://127.0.0.1:x"
+    )
+    assert result.exit_code == 1
+    assert "no Dask scheduler answers" in result.stderr
+
+
+def test_a_lost_local_worker_costs_only_time(tmp_path):
+    def square(number):
+        import os
+
+        if number == 3 and not (mark := tmp_path / "died").exists():
+            mark.touch()
+            os._exit(1)
+        return number**2
+
+    assert list(map_tasks(square, range(8), jobs=2)) == [number**2 for number in range(8)]
+    assert (tmp_path / "died").exists()
+
+
+def test_workers_that_always_die_get_one_line():
+    import os
+
+    with pytest.raises(pvstat.PvstatError, match="keep dying"):
+        list(map_tasks(os._exit, [1, 1], jobs=2))
