@@ -2,31 +2,46 @@
 
 import os
 from dataclasses import dataclass, replace
-from functools import partial
 
 import numpy as np
 
+from pvstat.analyses.declarations import Detector
+from pvstat.analyses.ledger import LAST, Rulings
+from pvstat.analyses.reading import Reading
+from pvstat.analyses.reservoir import Budget
 from pvstat.analyses.search_results import Provenance, Settings, versions
+from pvstat.analyses.survey import Survey, survey
 from pvstat.config import Section
+from pvstat.detector.columns import Columns
 from pvstat.errors import InputError, warn
-from pvstat.events.images import calo_images
-from pvstat.events.inputs import InputSummary
 from pvstat.events.read import EventSource, Plan, open_events
 from pvstat.events.record import Events
-from pvstat.events.selection import CutFlow, Selection, select
+from pvstat.events.selection import CutFlow, Selection
 from pvstat.files import PathLike
-from pvstat.taggers.identity import Keys, deal, make_keys
+from pvstat.taggers.identity import Keys
 from pvstat.taggers.inputs import JETS, Inputs
 from pvstat.taggers.model import OWN
+from pvstat.taggers.protocols import MIN_EVENTS
+from pvstat.tasks import Jobs
 
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
     events: Events
     keys: Keys
+    """Of the events in memory, which are those dealt before `bound`."""
+    plan: Plan
+    reading: Reading
+    rulings: Rulings
+    bound: int
+    seed: int
+    streamed: int
+    """How many more events count."""
     cut_flow: CutFlow
     duplicates: int
-    inputs: tuple[InputSummary, ...]
+    untestable: int
+    seen: int
+    digest: str
 
     @property
     def jets(self) -> int:
@@ -40,9 +55,13 @@ class Dataset:
         return Provenance(
             cut_flow=self.cut_flow,
             duplicates=self.duplicates,
+            untestable=self.untestable if self.reading.detector.efficiency else None,
+            events_in_memory=len(self.events),
+            events_beyond_memory=self.streamed,
             settings=settings,
-            inputs=self.inputs,
-            events_digest=self.keys.digest(),
+            inputs=self.plan.summaries,
+            skipped=self.plan.skipped,
+            events_digest=self.digest,
             versions=versions(),
         )
 
@@ -53,22 +72,25 @@ def plan_reading(
     selection: Selection,
     inputs: Inputs,
     *,
-    config: Section | None = None,
-    unit: str | None = None,
-    sqrt_s: float | None = None,
-    jobs: int | None = None,
+    detector: Detector,
+    config: Section,
+    unit: str | None,
+    sqrt_s: float | None,
+    skip_unreadable: bool,
+    jobs: Jobs,
 ) -> Plan:
-    """Check that every file has what the tagger needs."""
+    """Check that every file has what the tagger and the detector need."""
     images = ("images", "towers") if inputs.images == "calo" else ()
     others = ("muons", "electrons", "photons", "met", "btag") if tagger == OWN else ()
+    columns = Columns(tuple(inputs.event_columns), tuple(inputs.jet_columns)) + detector.columns
     plan = open_events(
         source,
         content=("ids", *selection.content, *inputs.labels, *images, *others),
-        extras=inputs.event_columns,
-        jet_columns=inputs.jet_columns,
+        **vars(columns),
         config=config,
         unit=unit,
         sqrt_s=sqrt_s,
+        skip_unreadable=skip_unreadable,
         jobs=jobs,
     )
     for summary in plan.summaries:
@@ -91,28 +113,63 @@ def has_calorimeter(plan: Plan) -> bool:
 
 
 def read_dataset(
-    plan: Plan, selection: Selection, inputs: Inputs, *, seed: int = 0, jobs: int | None = None
+    plan: Plan,
+    selection: Selection,
+    inputs: Inputs,
+    *,
+    detector: Detector | None = None,
+    budget: Budget | None = None,
+    spent: np.ndarray | None = None,
+    seed: int = 0,
+    jobs: Jobs = None,
 ) -> Dataset:
-    parts = list(plan.map(partial(_prepare, selection=selection, inputs=inputs), jobs=jobs))
-    cut_flow = sum((flow for _, _, flow in parts), CutFlow())
-    cut_flow.warn_of_non_finite()
-    if reason := cut_flow.explain_empty(selection):
+    """Without a budget, every event is held. Any among the fingerprints `spent` is left out."""
+    reading = Reading(selection, inputs, detector or Detector())
+    spent = np.zeros(0, np.uint64) if spent is None else spent
+    plan, found = plan.attempt(
+        lambda plan: survey(plan, reading, budget or Budget(), spent, seed, jobs)
+    )
+    duplicates = _account_for(found, selection)
+    bound = found.reservoir.bound
+    if bound != LAST and len(found.reservoir) < MIN_EVENTS:
+        raise InputError(f"--memory has room for fewer than {MIN_EVENTS} events; raise it")
+    events, keys = found.reservoir.empty_out(found.rulings)
+    return Dataset(
+        *(events, keys, plan, reading, found.rulings, bound, seed),
+        streamed=found.census.events - len(events),
+        cut_flow=found.cut_flow,
+        duplicates=duplicates,
+        untestable=found.untestable,
+        seen=found.seen,
+        digest=found.census.digest,
+    )
+
+
+def _account_for(found: Survey, selection: Selection) -> int:
+    """Say what was left out and why, refuse if nothing is left, and count the duplicates."""
+    flow, seen, untestable = found.cut_flow, found.seen, found.untestable
+    flow.warn_of_non_finite()
+    if reason := flow.explain_empty(selection):
         raise InputError(reason)
-    keys = Keys.concatenate([keys for _, keys, _ in parts])
-    events = Events.concatenate(events for events, _, _ in parts)
-    del parts
-    events, keys = deal(events, keys, seed)
-    if duplicates := cut_flow.selected - len(events):
-        warn(f"{duplicates:,} of {cut_flow.selected:,} events are duplicates; each counts once")
-    if not events.weights.sum() > 0:
+    if untestable == flow.selected:
+        raise InputError("[efficiency] is 0 for every event or its mirror image; check its values")
+    if untestable:
+        warn(
+            f"left out {untestable:,} of {flow.selected:,} events, for which or for whose mirror "
+            "image the efficiency is 0"
+        )
+    if not found.census.events:
+        raise InputError(
+            f"the tagger was trained or tested on all {seen:,} of these events, so they can give "
+            "no significance; score other events, or use `pvstat search` to train and test on these"
+        )
+    if seen:
+        warn(
+            f"left out {seen:,} of {flow.selected:,} events, which the tagger was trained or "
+            "tested on"
+        )
+    if duplicates := flow.selected - untestable - seen - found.census.events:
+        warn(f"{duplicates:,} of {flow.selected:,} events are duplicates; each counts once")
+    if not found.census.weight > 0:
         raise InputError("the selected events' weights have no positive sum; check the weights")
-    return Dataset(events, keys, cut_flow, duplicates, plan.summaries)
-
-
-def _prepare(events: Events, selection: Selection, inputs: Inputs) -> tuple[Events, Keys, CutFlow]:
-    events, cut_flow = select(events, selection)
-    if inputs.images == "calo":
-        events = replace(events, images=calo_images(events), towers=None)
-    elif not events.has_jets:
-        raise InputError("the events are images, with no jets; use --tagger cnn --images calo")
-    return events, make_keys(events), cut_flow
+    return duplicates

@@ -3,16 +3,19 @@
 from collections.abc import Sequence
 
 from pvstat.analyses.dataset import source_files
+from pvstat.analyses.reservoir import DEFAULT_MEMORY
 from pvstat.analyses.search_outputs import check_folder, write_folder
 from pvstat.analyses.search_results import SearchResult
+from pvstat.analyses.stream import finish_trial
 from pvstat.analyses.training import plan_training
 from pvstat.analyses.trial import run_trial
-from pvstat.analyses.verdict import conclude, read_systematics
+from pvstat.analyses.verdict import conclude
 from pvstat.config import ConfigSource, read_config
 from pvstat.events.read import EventSource
 from pvstat.events.selection import Selection
 from pvstat.files import PathLike
 from pvstat.taggers.interface import Learner
+from pvstat.tasks import Jobs
 
 
 def search(
@@ -33,8 +36,10 @@ def search(
     sqrt_s: float | None = None,
     plots: bool = True,
     device: str = "cpu",
+    memory: float = DEFAULT_MEMORY,
+    skip_unreadable: bool = False,
     seed: int = 0,
-    jobs: int | None = None,
+    jobs: Jobs = None,
 ) -> SearchResult:
     """Select events, train a parity-odd tagger, test it on events that it has not seen, and fit.
 
@@ -48,32 +53,36 @@ def search(
             column with one number an event, or "jet:" and the name of one with a number a jet.
         images: For the CNN, "calo" or "jets". By default, "calo" if every file has them.
         min_jets, min_pt, max_eta, extra_pt, overlap, unit, sqrt_s: As for `inspect`.
-        config: A TOML file or a dict, with `[events]` and `[systematics.NAME]`.
+        config: A TOML file or a dict, with `[events]`, `[efficiency]` and `[systematics.NAME]`.
+            In a dict, the efficiency may be a function of the selected events, and a systematic
+            a function `vary(events, shift)`.
         plots: Whether `output` gets the plots and the page.
         device: Where to train, such as "cuda". Testing is always on the CPU.
+        memory: GB for the events that are trained on. The rest stream past the last tagger.
+        skip_unreadable: Leave out missing and damaged files, and list them in `skipped`.
         seed: Deals the events into blocks, and starts the training.
-        jobs: Cores for reading and toys; all by default. The result does not depend on it.
+        jobs: A number of cores (all by default) or a Dask client. The result does not depend on it.
     """
     selection = Selection(
         min_jets=min_jets, min_pt=min_pt, max_eta=max_eta, extra_pt=extra_pt, overlap=overlap
     )
-    options = read_config(config)
-    declared = read_systematics(options)
     training = plan_training(
         *(events, tagger, preset, extras, images, selection),
-        config=options,
+        config=read_config(config),
         unit=unit,
         sqrt_s=sqrt_s,
         device=device,
+        memory=memory,
+        skip_unreadable=skip_unreadable,
         seed=seed,
         jobs=jobs,
     )
     if output is not None:
         check_folder(output, source_files(training.plan, config))
     dataset, rounds = training.start(jobs)
-    trial = run_trial(dataset.events, rounds)
+    trial = finish_trial(dataset, run_trial(dataset.events, rounds), jobs)
     model = training.model(trial.rounds[-1], dataset.keys)
-    result = conclude(dataset, trial, model, training.settings, declared, jobs=jobs)
+    result = conclude(dataset, trial, model, training.settings, jobs=jobs)
     if output is not None:
         write_folder(output, result, dataset, trial, plots=plots)
     return result

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from pvstat import __version__
+from pvstat.events.faults import Skipped
 from pvstat.events.inputs import InputSummary
 from pvstat.events.selection import CutFlow, Selection
 from pvstat.inference.results import FitResult
@@ -39,6 +40,21 @@ class TaggerResult(Record):
 
 
 @dataclass(frozen=True, kw_only=True)
+class EffectResult(Record):
+    """What one σ of a systematic on events does to the tested ones."""
+
+    name: str
+    type: str
+    rate_up: float
+    rate_down: float | None = optional()
+    """The relative change in their number, which is even under parity and so not in the fit."""
+    shift: float
+    """The size of its modifier, in statistical errors. At 0, the sides do not differ."""
+    shape_error: float
+    """In the same unit, what it adds to the error of each pair, whose own error is 1."""
+
+
+@dataclass(frozen=True, kw_only=True)
 class Settings(Record):
     tagger: str
     preset: str
@@ -47,6 +63,7 @@ class Settings(Record):
     seed: int | None = optional()
     device: str | None = optional()
     model: str | None = optional()
+    memory: float
     config: Mapping[str, Any]
 
 
@@ -57,8 +74,14 @@ class Provenance(Record):
     format_version: int = FORMAT_VERSION
     cut_flow: CutFlow
     duplicates: int
+    untestable: int | None = optional()
+    """Events left out because the known efficiency is 0 for them or for their mirror images."""
+    events_in_memory: int
+    events_beyond_memory: int
+    """Those are tested, but never trained on."""
     settings: Settings
     inputs: tuple[InputSummary, ...]
+    skipped: tuple[Skipped, ...]
     events_digest: str
     """A checksum of the events that were used, whatever their order and their files' names."""
     versions: Mapping[str, str]
@@ -73,12 +96,13 @@ class TrainResult(Provenance):
 @dataclass(frozen=True, kw_only=True)
 class SearchResult(Provenance, FitResult):
     tagger: TaggerResult
+    effects: tuple[EffectResult, ...]
     seen_in_training: int | None = optional()
     """Events that `score` left out because the tagger had learnt from them."""
     workspace: MirroredWorkspace = python_only()
     model: Model = python_only()
     f: np.ndarray = python_only()
-    """Of each tested event, in the order in which they were dealt."""
+    """Of each tested event that was held in memory, in the order in which they were dealt."""
     weights: np.ndarray = python_only()
 
 

@@ -4,14 +4,16 @@ from collections import deque
 from collections.abc import Sequence
 
 from pvstat.analyses.dataset import source_files
+from pvstat.analyses.reservoir import DEFAULT_MEMORY
 from pvstat.analyses.search_results import TrainResult
 from pvstat.analyses.training import plan_training
 from pvstat.config import ConfigSource, read_config
-from pvstat.errors import InputError
+from pvstat.errors import InputError, warn
 from pvstat.events.read import EventSource
 from pvstat.events.selection import Selection
 from pvstat.files import PathLike, check_output, label
 from pvstat.taggers.interface import Learner
+from pvstat.tasks import Jobs
 
 
 def train(
@@ -31,13 +33,16 @@ def train(
     unit: str | None = None,
     sqrt_s: float | None = None,
     device: str = "cpu",
+    memory: float = DEFAULT_MEMORY,
+    skip_unreadable: bool = False,
     seed: int = 0,
-    jobs: int | None = None,
+    jobs: Jobs = None,
 ) -> TrainResult:
-    """Train a tagger as `search` does, on all the events, and say nothing of what it found.
+    """Train a tagger as `search` does, and say nothing of what it found.
 
     `output` is the file to save it in, for `score`. The other arguments are those of `search`.
     The paper's preset trains and validates on 80% of the events, and leaves the rest for `score`.
+    So does every preset with the events that `memory` has no room for.
     """
     selection = Selection(
         min_jets=min_jets, min_pt=min_pt, max_eta=max_eta, extra_pt=extra_pt, overlap=overlap
@@ -48,14 +53,22 @@ def train(
         unit=unit,
         sqrt_s=sqrt_s,
         device=device,
+        memory=memory,
+        skip_unreadable=skip_unreadable,
         seed=seed,
         jobs=jobs,
+        systematics=False,
     )
     if output is not None:
         if callable(tagger):
             raise InputError(f"{label(output)}: a function cannot be saved; give no output")
         check_output(output, source_files(training.plan, config))
     dataset, rounds = training.start(jobs, to_the_end=True)
+    if dataset.streamed:
+        warn(
+            f"--memory has room for {len(dataset.events):,} events, so {dataset.streamed:,} are "
+            "not trained on; `score` can test those"
+        )
     last = deque(rounds, maxlen=1).pop()
     model = training.model(last, dataset.keys.take(slice(last.rows.start)))
     if output is not None:

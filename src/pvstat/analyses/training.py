@@ -5,17 +5,21 @@ from dataclasses import dataclass, replace
 from numbers import Integral
 
 from pvstat.analyses.dataset import Dataset, has_calorimeter, plan_reading, read_dataset
+from pvstat.analyses.declarations import Detector, check_visible, read_detector, recordable
+from pvstat.analyses.reservoir import Budget
 from pvstat.analyses.search_results import Settings
 from pvstat.config import Section
 from pvstat.errors import InputError
 from pvstat.events.read import EventSource, Plan
 from pvstat.events.selection import Selection
+from pvstat.taggers.binning import Binning
 from pvstat.taggers.catalogue import check_choice, make_recipe
 from pvstat.taggers.identity import Keys
 from pvstat.taggers.inputs import Inputs
 from pvstat.taggers.interface import Learner
 from pvstat.taggers.model import OWN, Model
 from pvstat.taggers.protocols import Round, make_rounds
+from pvstat.tasks import Jobs
 
 
 @dataclass(frozen=True)
@@ -25,23 +29,31 @@ class Training:
     tagger: str | Learner
     plan: Plan
     settings: Settings
+    detector: Detector
+    budget: Budget
     seed: int
     device: str
 
-    def start(
-        self, jobs: int | None, *, to_the_end: bool = False
-    ) -> tuple[Dataset, Iterable[Round]]:
+    def start(self, jobs: Jobs, *, to_the_end: bool = False) -> tuple[Dataset, Iterable[Round]]:
         """Read the events. Training goes on as the rounds are asked for."""
         settings = self.settings
         dataset = read_dataset(
-            self.plan, settings.selection, settings.inputs, seed=self.seed, jobs=jobs
+            *(self.plan, settings.selection, settings.inputs),
+            detector=self.detector,
+            budget=self.budget,
+            seed=self.seed,
+            jobs=jobs,
         )
         recipe = make_recipe(
             self.tagger, settings.preset, settings.inputs, dataset.jets, self.device
         )
-        return dataset, make_rounds(
-            dataset.events, dataset.keys, recipe, self.seed, to_the_end=to_the_end
-        )
+        to_the_end = to_the_end or dataset.streamed > 0
+        rounds = make_rounds(dataset.events, dataset.keys, recipe, self.seed, to_the_end=to_the_end)
+        if dataset.streamed and recipe.learner:
+            # More events resolve smaller asymmetries.
+            binning = Binning.for_log_odds(len(dataset.events) + dataset.streamed)
+            rounds = (replace(r, frozen=replace(r.frozen, binning=binning)) for r in rounds)
+        return dataset, rounds
 
     def model(self, last: Round, spent: Keys) -> Model:
         """`spent` are the events that the tagger must refuse to be tested on."""
@@ -68,8 +80,11 @@ def plan_training(
     unit: str | None,
     sqrt_s: float | None,
     device: str,
+    memory: float,
+    skip_unreadable: bool,
     seed: int,
-    jobs: int | None,
+    jobs: Jobs,
+    systematics: bool = True,
 ) -> Training:
     if not isinstance(seed, Integral) or seed < 0:
         raise InputError(f"seed is {seed!r}; give a whole number, 0 or more")
@@ -77,11 +92,21 @@ def plan_training(
     inputs = Inputs(extras=names, images=images or ("calo" if tagger == "cnn" else None))
     check_choice(tagger, preset, inputs, device)
     name = tagger if isinstance(tagger, str) else OWN
+    budget, detector = Budget.of(memory, name), read_detector(config, selection)
+    if not systematics:
+        detector = Detector(detector.efficiency)
     plan = plan_reading(
-        events, name, selection, inputs, config=config, unit=unit, sqrt_s=sqrt_s, jobs=jobs
+        *(events, name, selection, inputs),
+        detector=detector,
+        config=config,
+        unit=unit,
+        sqrt_s=sqrt_s,
+        skip_unreadable=skip_unreadable,
+        jobs=jobs,
     )
     if inputs.images and not images and not has_calorimeter(plan):
         inputs = replace(inputs, images="jets")
+    check_visible(detector, config, inputs)
     settings = Settings(
         tagger=name,
         preset=preset,
@@ -89,6 +114,7 @@ def plan_training(
         selection=selection,
         seed=seed,
         device=device,
-        config=config.values,
+        memory=memory,
+        config=recordable(config.values),
     )
-    return Training(tagger, plan, settings, seed, device)
+    return Training(tagger, plan, settings, detector, budget, seed, device)

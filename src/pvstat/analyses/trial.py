@@ -12,6 +12,7 @@ from pvstat.analyses.tally import Tally, fold_uniform, tally
 from pvstat.events.coordinates import alpha, invariant_coordinates
 from pvstat.events.record import Events
 from pvstat.mirror.pairs import Pairs
+from pvstat.mirror.response import Response
 from pvstat.taggers.alpha import freeze_alpha
 from pvstat.taggers.protocols import Round
 from pvstat.taggers.quality import Evidence
@@ -25,10 +26,12 @@ _EXAMPLES = 20_000
 class Trial:
     rounds: tuple[Round, ...]
     f: np.ndarray
-    """Of each dealt event, from the tagger that tested it; NaN if it was only trained on."""
+    """Of each event in memory, from the tagger that tested it; NaN if it was only trained on."""
     tally: Tally
     history: tuple[tuple[int, Evidence], ...]
     """How many events had been seen, and the evidence until then."""
+    responses: tuple[Response, ...] = ()
+    """To each of the detector's effects."""
 
 
 def run_trial(events: Events, rounds: Iterable[Round]) -> Trial:
@@ -38,7 +41,7 @@ def run_trial(events: Events, rounds: Iterable[Round]) -> Trial:
         for rows in _chunks(round_.rows, len(events)):
             chunk = events.take(rows)
             f[rows] = round_.frozen(chunk)
-            tallies.append(tally(round_.frozen, f[rows], chunk.weights))
+            tallies.append(tally(round_.frozen, f[rows], chunk))
             seen.append(rows.stop)
         done.append(round_)
     history = zip(seen, accumulate(each.evidence for each in tallies), strict=True)
@@ -54,7 +57,7 @@ def _chunks(rows: slice, events: int) -> Iterator[slice]:
 def uniform_alpha(events: Events, trial: Trial) -> Pairs:
     """F(α) of the tested events, to set beside F(f)."""
     tested = events.take(slice(trial.rounds[0].rows.start, None))
-    return fold_uniform(freeze_alpha(events), alpha(tested), tested.weights)
+    return fold_uniform(freeze_alpha(events), alpha(tested), tested)
 
 
 def latest_examples(events: Events, trial: Trial) -> tuple[np.ndarray, np.ndarray]:

@@ -1,29 +1,24 @@
 """From a trial's sums to the workspace, its fits and the e-value's bound."""
 
 import math
-from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from pvstat.analyses.dataset import Dataset
-from pvstat.analyses.search_results import SearchResult, Settings, TaggerResult
+from pvstat.analyses.search_results import EffectResult, SearchResult, Settings, TaggerResult
 from pvstat.analyses.trial import Trial
-from pvstat.config import Section
+from pvstat.detector.effects import Effect
+from pvstat.errors import InputError
 from pvstat.inference.fit import fit
-from pvstat.mirror.systematics import Declared, Variable, read_declared
+from pvstat.mirror.pairs import Pairs, Variation
+from pvstat.mirror.response import Response
+from pvstat.mirror.smoothing import smooth
+from pvstat.mirror.systematics import Variable
 from pvstat.mirror.workspace import workspace_of
 from pvstat.significance import significance_of
 from pvstat.taggers.model import Model
-
-
-def read_systematics(config: Section) -> list[Declared]:
-    if "efficiency" in config:
-        config.fail("efficiency", "not supported; declare the asymmetry as a systematic")
-    table = config.section("systematics")
-    declared = [read_declared(name, table.section(name)) for name in table.values]
-    for item in declared:
-        item.check_regions([])
-    return declared
+from pvstat.tasks import Jobs
 
 
 def conclude(
@@ -31,21 +26,33 @@ def conclude(
     trial: Trial,
     model: Model,
     settings: Settings,
-    declared: Sequence[Declared],
     *,
     trained_on_data: bool = True,
     seen_in_training: int | None = None,
-    jobs: int | None = None,
+    jobs: Jobs = None,
 ) -> SearchResult:
     log_odds = model.frozen.binning.predicted is not None
     variable = Variable(log_odds=log_odds, trained_on_data=log_odds and trained_on_data)
-    workspace = workspace_of(trial.tally.pairs, variable, declared=declared, source="tested events")
+    detector, pairs = dataset.reading.detector, trial.tally.pairs
+    varied = [
+        _vary(*each, pairs, log_odds)
+        for each in zip(detector.effects, trial.responses, strict=True)
+    ]
+    pairs = replace(pairs, variations={effect.name: variation for variation, effect in varied})
+    workspace = workspace_of(
+        pairs,
+        variable,
+        declared=detector.declared,
+        shape_error=math.hypot(*(effect.shape_error for _, effect in varied)),
+        source="tested events",
+    )
     tested = ~np.isnan(trial.f)
     return SearchResult(
         # The fit keeps its own default seed, so that `pvstat fit` repeats it exactly.
         **vars(fit(workspace, jobs=jobs)),
         **vars(dataset.provenance(settings)),
-        tagger=_tagger_result(trial, bounded=log_odds and not declared),
+        tagger=_tagger_result(trial, bounded=log_odds and not (detector.declared or varied)),
+        effects=tuple(effect for _, effect in varied),
         seen_in_training=seen_in_training,
         workspace=workspace,
         model=model,
@@ -66,4 +73,21 @@ def _tagger_result(trial: Trial, *, bounded: bool) -> TaggerResult:
         log10_p_value_bound=log_bound / math.log(10) if bounded else None,
         significance_bound=significance_of(log_bound) if bounded else None,
         blocks=len(trial.rounds),
+    )
+
+
+def _vary(
+    effect: Effect, response: Response, data: Pairs, trained: bool
+) -> tuple[Variation, EffectResult]:
+    if not (response.rates > 0).all():
+        raise InputError(f"systematic {effect.name!r} leaves no events; check its size and units")
+    smoothed = smooth(response, list(effect.slope.values()), data, trained=trained)
+    _, up, *down = (response.rates - 1).tolist()
+    return smoothed.variation, EffectResult(
+        name=effect.name,
+        type=effect.type,
+        rate_up=up,
+        rate_down=next(iter(down), None),
+        shift=smoothed.shift,
+        shape_error=smoothed.shape_error,
     )

@@ -5,9 +5,14 @@ from typing import Any
 import click
 
 import pvstat
-from pvstat.cli.event_options import events_argument, reading_options, selection_options
+from pvstat.cli.event_options import (
+    events_argument,
+    reading_options,
+    selection_options,
+    skip_option,
+)
 from pvstat.cli.options import config_option, emit, jobs_option, json_option
-from pvstat.cli.tagger_options import describe_search
+from pvstat.cli.tagger_options import describe_search, memory_option
 
 _CUTS = ("min_jets", "min_pt", "max_eta", "extra_pt", "overlap")
 
@@ -24,6 +29,8 @@ _CUTS = ("min_jets", "min_pt", "max_eta", "extra_pt", "overlap")
 )
 @selection_options
 @reading_options
+@skip_option
+@memory_option
 @config_option
 @jobs_option
 @json_option

@@ -6,9 +6,14 @@ from typing import Any
 import click
 
 import pvstat
-from pvstat.cli.event_options import events_argument, reading_options, selection_options
+from pvstat.cli.event_options import (
+    events_argument,
+    reading_options,
+    selection_options,
+    skip_option,
+)
 from pvstat.cli.options import config_option, emit, jobs_option, json_option, seed_option
-from pvstat.cli.tagger_options import describe_search, tagger_options
+from pvstat.cli.tagger_options import describe_search, memory_option, tagger_options
 
 
 @click.command("search")
@@ -17,6 +22,8 @@ from pvstat.cli.tagger_options import describe_search, tagger_options
 @tagger_options
 @selection_options
 @reading_options
+@skip_option
+@memory_option
 @click.option("--plots/--no-plots", default=True, help="Draw the plots and their page.")
 @config_option
 @seed_option

@@ -41,6 +41,15 @@ tagger_options = together(
     ),
 )
 
+memory_option = click.option(
+    "--memory",
+    type=float,
+    metavar="GB",
+    default=1.0,
+    show_default=True,
+    help="For the events that are held, and trained on. The rest stream past the frozen tagger.",
+)
+
 
 def describe_search(result: "SearchResult") -> str:
     from pvstat.analyses import search_summary as summary

@@ -5,9 +5,14 @@ from typing import TYPE_CHECKING, Any
 import click
 
 import pvstat
-from pvstat.cli.event_options import events_argument, reading_options, selection_options
+from pvstat.cli.event_options import (
+    events_argument,
+    reading_options,
+    selection_options,
+    skip_option,
+)
 from pvstat.cli.options import config_option, emit, jobs_option, json_option, seed_option
-from pvstat.cli.tagger_options import tagger_options
+from pvstat.cli.tagger_options import memory_option, tagger_options
 
 if TYPE_CHECKING:
     from pvstat.analyses.search_results import TrainResult
@@ -19,6 +24,8 @@ if TYPE_CHECKING:
 @tagger_options
 @selection_options
 @reading_options
+@skip_option
+@memory_option
 @config_option
 @seed_option
 @jobs_option

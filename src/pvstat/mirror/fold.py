@@ -18,24 +18,30 @@ def fold_events(
     Events with f = 0 or beyond the edges are dropped. `log_odds` says that f is a trained
     tagger's output.
     """
-    slots = len(edges) + 1  # the first and the last take what is dropped
-    sums, squares, predicted = np.zeros((3, 2 * slots))
+    slots = 2 * len(edges) - 1  # the first takes what is dropped
+    sums, squares, predicted = np.zeros((3, slots))
     for start in range(0, len(f), _EVENTS_AT_ONCE):
         part = slice(start, start + _EVENTS_AT_ONCE)
-        size = np.abs(f[part])
-        slot = np.searchsorted(edges, size, side="right") * (size > 0) + slots * (f[part] < 0)
+        size, slot = np.abs(f[part]), bin_numbers(f[part], edges) + 1
         w = np.ones(len(size)) if weights is None else weights[part].astype(float)
-        sums += np.bincount(slot, w, 2 * slots)
+        sums += np.bincount(slot, w, slots)
         with np.errstate(over="ignore"):  # refused once the pairs are counted
-            squares += np.bincount(slot, w * w, 2 * slots)
-        predicted += np.bincount(slot, w * _prediction(size, log_odds), 2 * slots)
+            squares += np.bincount(slot, w * w, slots)
+        predicted += np.bincount(slot, w * _prediction(size, log_odds), slots)
     return Pairs(
         low=edges[:-1],
         high=edges[1:],
-        sums=sums.reshape(2, -1)[:, 1:-1],
-        squares=squares.reshape(2, -1)[:, 1:-1],
-        predicted=predicted.reshape(2, -1)[:, 1:-1].sum(axis=0),
+        sums=sums[1:].reshape(2, -1),
+        squares=squares[1:].reshape(2, -1),
+        predicted=predicted[1:].reshape(2, -1).sum(axis=0),
     )
+
+
+def bin_numbers(f: np.ndarray, edges: np.ndarray) -> np.ndarray:
+    """Each event's pair, plus the number of pairs if f < 0; or −1 if it is in none."""
+    pairs = len(edges) - 1
+    pair = np.searchsorted(edges, np.abs(f), side="right") - 1
+    return np.where((f != 0) & (pair >= 0) & (pair < pairs), pair + pairs * (f < 0), -1)
 
 
 def quantile_edges(f: np.ndarray, count: int | None) -> np.ndarray:

@@ -11,6 +11,11 @@ RATE, PER_PAIR, BIAS = "rate", "per_pair", "bias"
 DECLARED_TYPES = (RATE, PER_PAIR, BIAS)
 """The types of `[systematics.NAME]` that are plain numbers, needing no events or histograms."""
 
+_SHAPE_ERRORS = "effect_shapes"
+# In statistical errors. Less would change a significance by under 0.5%.
+_LEAST_SHAPE_ERROR = 0.1
+_LARGEST_ASYMMETRY_ERROR = 0.5
+
 
 @dataclass(frozen=True, kw_only=True)
 class Variable:
@@ -46,6 +51,16 @@ class Declared:
                 f"{len(self.asymmetry)} numbers for {count} filled pairs; give one, or one each",
             )
         return np.broadcast_to(self.asymmetry, count)
+
+
+def shape_errors(size: float, totals: np.ndarray) -> list[Declared]:
+    """An error on each pair's asymmetry, `size` times the statistical one, if that matters."""
+    if size < _LEAST_SHAPE_ERROR:
+        return []
+    errors = np.minimum(size / np.sqrt(np.maximum(totals, 1)), _LARGEST_ASYMMETRY_ERROR)
+    return [
+        Declared(name=_SHAPE_ERRORS, type=PER_PAIR, asymmetry=tuple(errors), section=Section({}))
+    ]
 
 
 def read_variable(config: Section) -> Variable:

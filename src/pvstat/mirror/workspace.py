@@ -13,7 +13,7 @@ from pvstat.mirror.channels import Region, channels_of, region_of
 from pvstat.mirror.counts import Counts, count_pairs
 from pvstat.mirror.measurements import measurements_of
 from pvstat.mirror.pairs import Pairs
-from pvstat.mirror.systematics import Declared, Variable
+from pvstat.mirror.systematics import Declared, Variable, shape_errors
 from pvstat.records import Record
 
 MAX_PAIRS = 10_000
@@ -65,12 +65,14 @@ def workspace_of(
     *,
     most_pairs: int | None = None,
     declared: Sequence[Declared] = (),
+    shape_error: float = 0.0,
     source: str = "events",
 ) -> MirroredWorkspace:
     """The workspace of one region's pairs, or of several by name.
 
     Empty pairs are left out, and the rest are merged into at most `most_pairs` a region, and
-    further where weights ask for it. `source` names the events in messages.
+    further where weights ask for it. `shape_error` gives each pair a further error, in units of
+    its statistical one. `source` names the events in messages.
     """
     named = {"": regions} if isinstance(regions, Pairs) else regions
     for item in declared:
@@ -84,7 +86,8 @@ def workspace_of(
                 f"{place}: {len(counts.pairs)} pairs, but the limit is {MAX_PAIRS}; ask for fewer"
             )
         if len(counts.pairs):
-            filled.append(region_of(name, counts, variable, declared, place))
+            own = [*declared, *shape_errors(shape_error, counts.observed.sum(axis=0))]
+            filled.append(region_of(name, counts, variable, own, place))
         else:
             warn(f"{place}: no events on either side of 0, so no evidence of anything")
     shown = filled or [region_of("", _no_counts(), variable, (), source)]

@@ -1,0 +1,95 @@
+"""From a response to a variation that holds its asymmetry, but nothing that a fit could exploit.
+
+Events that cross an edge or a cut make varied sums scatter by a good part of the statistical error,
+however many events there are. A fit would take that for a shape, and use it both to absorb a signal
+and to measure the systematic. So the change in asymmetry is expanded in smooth shapes, of which the
+template is the first, and the series stops where its terms no longer stand out from their noise.
+
+Sizes are in statistical errors of the data.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.polynomial.chebyshev import chebvander
+
+from pvstat.mirror.counts import null_shares
+from pvstat.mirror.pairs import Pairs, Variation
+from pvstat.mirror.response import Response
+
+# The χ² that a term must bring. Noise alone leaves a term standing about one time in fourteen.
+_PRICE_OF_A_TERM = 4.0
+# Below this, a change is rounding.
+_LEAST_NOISE = 1e-4
+# How much of a variation is doubted, since a response is not exactly linear.
+_DOUBT_IF_FIXED, _DOUBT_IF_TRAINED = 0.1, 0.3
+
+
+@dataclass(frozen=True, eq=False)
+class Smoothed:
+    variation: Variation
+    shift: float
+    """The size of the variation."""
+    shape_error: float
+    """The size of what else the systematic may do, in any shape."""
+
+
+def smooth(response: Response, slope: Sequence[float], data: Pairs, *, trained: bool) -> Smoothed:
+    """`slope` combines the states into the change per σ. Only parity-even sums of `data` are used.
+
+    The pairs' totals stay as they are: the fit frees them, so they could add only noise.
+
+    A trained tagger sharpens itself on the effect that is really there, until the response is far
+    from linear and its shape cannot be trusted. So it gets the template's shape alone, which the
+    fit cannot tell from a signal, and the other terms become an error.
+    """
+    errors = np.sqrt(data.squares.sum(axis=0))
+    inverse = np.divide(1, errors, out=np.zeros(len(data)), where=errors > 0)
+    shapes = _shapes(data.predicted * inverse, errors > 0)
+    at_fixed_rate = (slope / response.rates).tolist()
+    terms = _significant(*response.counts.asymmetry_change(at_fixed_rate, shapes * inverse))
+    if trained:
+        shift = max(terms[:1].sum(), _shift_of_mean(response, at_fixed_rate, data), key=abs)
+        doubt = math.hypot(_DOUBT_IF_TRAINED * shift, *terms[1:])
+        terms = shift * (np.arange(len(terms)) == 0)
+    else:
+        doubt = _DOUBT_IF_FIXED * math.hypot(*terms)
+    moved, shares = terms @ shapes * errors / 2, null_shares(data)
+    nominal = data.totals * np.array([shares, 1 - shares])
+    # A shift of the log odds moves a share s in proportion to s(1 − s).
+    change = 4 * shares * (1 - shares) * np.array([moved, -moved])
+    variation = Variation(nominal=nominal, up=nominal + change, down=nominal - change)
+    return Smoothed(variation, math.hypot(*terms), doubt)
+
+
+def _shift_of_mean(response: Response, slope: Sequence[float], data: Pairs) -> float:
+    """The multiple of the template that moves the mean of f as far as the systematic does.
+
+    Signs stop responding once nearly all are positive, but the mean does not.
+    """
+    totals, squares = data.totals, data.squares.sum(axis=0)
+    predicted = np.divide(data.predicted, totals, out=np.zeros(len(data)), where=totals > 0)
+    per_mu = response.sizes.values[0].sum(axis=0) @ predicted
+    if not per_mu > 0:
+        return 0.0
+    (change,) = _significant(*response.sizes.asymmetry_change(slope, np.ones((1, len(data)))))
+    filled = squares > 0
+    return change / per_mu * math.sqrt(np.sum(data.predicted[filled] ** 2 / squares[filled]))
+
+
+def _significant(terms: np.ndarray, noise: np.ndarray) -> np.ndarray:
+    gains = (terms / np.maximum(noise, _LEAST_NOISE)) ** 2 - _PRICE_OF_A_TERM
+    return terms * (np.arange(len(terms)) < np.argmax(np.r_[0, np.cumsum(gains)]))
+
+
+def _shapes(template: np.ndarray, filled: np.ndarray) -> np.ndarray:
+    """Orthonormal rows: the template, times polynomials of rising order in the pair's number."""
+    count = int(filled.sum())
+    shapes = np.zeros((count, len(filled)))
+    if count:
+        polynomials = chebvander(np.linspace(-1, 1, count), count - 1)
+        columns, triangle = np.linalg.qr(template[filled, None] * polynomials)
+        shapes[:, filled] = (columns * np.where(np.diag(triangle) < 0, -1, 1)).T
+    return shapes
