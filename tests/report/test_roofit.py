@@ -9,7 +9,7 @@ import pytest
 from workspace_makers import ALL_KINDS, random_workspace
 
 import pvstat
-from pvstat.report.export import export
+from pvstat import export
 
 pytestmark = pytest.mark.skipif(
     not shutil.which("hist2workspace"), reason="ROOT's hist2workspace is not on PATH"
@@ -17,6 +17,7 @@ pytestmark = pytest.mark.skipif(
 
 EDGES = np.linspace(-3, 3, 7)
 COUNTS = np.array([80, 410, 1000, 1040, 470, 130])
+F = np.random.default_rng(0).normal(0.05, 1, 3000)
 
 
 def in_roofit(folder, *, widened=True):
@@ -45,6 +46,7 @@ def two_regions_with_hostile_names():
 
 
 def every_kind():
+    """Only one side has the lumi modifier, which ROOT would apply to both."""
     spec = random_workspace(np.random.default_rng(1), 4, 1000, 5, 0.03, pull=3, kinds=ALL_KINDS)
     for measurement in spec["measurements"]:
         measurement["config"]["parameters"][-1].update(auxdata=[1.2], inits=[1.2])
@@ -55,6 +57,8 @@ WORKSPACES = {
     "plain": lambda: pvstat.build(([19, 42], [-1, 0, 1])),
     "empty side": lambda: pvstat.build(([0, 5, 9, 7], [-2, -1, 0, 1, 2])),
     "one-sided": lambda: pvstat.build((COUNTS, EDGES), config={"variable": {"log_odds": True}}),
+    "weighted": lambda: pvstat.build(F, weights=1 + F**2, pairs=3),
+    "two million events": lambda: pvstat.build((COUNTS * 600, EDGES)),
     "every kind of modifier": every_kind,
     "two regions": two_regions_with_hostile_names,
 }
@@ -74,6 +78,11 @@ def test_the_macro_lets_pulls_pass_five(tmp_path):
     assert in_roofit(tmp_path) == pytest.approx([result.free.q, result.directed.q], abs=1e-2)
 
 
-def test_an_ordinary_workspace(public_data, tmp_path):
-    result = export(public_data / "workspaces" / "tutorial_2bin.json", tmp_path).fit
+@pytest.mark.parametrize(
+    ("name", "patches"),
+    [("tutorial_2bin.json", []), ("pyhf_example_bkgonly.json", ["pyhf_example_patchset.json"])],
+)
+def test_an_ordinary_workspace(name, patches, public_data, tmp_path):
+    folder = public_data / "workspaces"
+    result = export(folder / name, tmp_path, patch=[folder / patch for patch in patches]).fit
     assert in_roofit(tmp_path) == pytest.approx([result.discovery.q], abs=1e-2)

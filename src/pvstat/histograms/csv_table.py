@@ -16,6 +16,7 @@ from pvstat.files import PathLike, label, read_text
 _SEPARATORS = ("\t", ";", "|", ",", " ")
 _PADDING = ' \t,;|"'
 _LINES_SAMPLED = 1000
+_LONG = 2**22  # characters
 _NUMBER = re.compile(r"[-+]?(inf|infinity|nan|(\d[\d.,]*|[.,]\d+)(e[-+]?\d+)?)(?<!,)", re.I)
 _SPREADSHEET_ERROR = re.compile(r"#(DIV/0!|N/A|NAME\?|NULL!|NUM!|REF!|VALUE!)")
 _MISSING = ("n/a", "na", "none", "null")
@@ -34,7 +35,8 @@ class CsvTable:
     source: str
     names: tuple[str, ...]
     has_header: bool
-    _lines: Sequence[str]
+    _text: str
+    _body_start: int
     _first_line: int
     _separator: str
 
@@ -54,6 +56,8 @@ class CsvTable:
     def column(self, name: str) -> np.ndarray:
         """The numbers in the column of this name, in any letter case."""
         index = self.names.index(match_name(name, self.names, self.source))
+        if (numbers := self._long_column(index)) is not None:
+            return numbers
         if self._plain_numbers is not None:
             return self._plain_numbers[:, index].copy()
         return np.array([self._number(line, cells, index) for line, cells in self._rows], float)
@@ -61,6 +65,34 @@ class CsvTable:
     def line_of(self, row: int) -> int:
         """The line of the file that holds a row."""
         return self._rows[row][0]
+
+    @cached_property
+    def _lines(self) -> list[str]:
+        return self._text[self._body_start :].splitlines()
+
+    def _long_column(self, index: int) -> np.ndarray | None:
+        """One column of a table that repays loading Arrow, if that column is plain numbers."""
+        has_comments = self._text.find("#", self._body_start) >= 0
+        if len(self._text) < _LONG or self._separator != "," or has_comments:
+            return None
+        import pyarrow as pa
+        from pyarrow import csv as arrow
+
+        header_bytes = len(self._text[: self._body_start].encode())
+        keys = [str(number) for number in range(len(self.names))]
+        try:
+            table = arrow.read_csv(
+                pa.py_buffer(self._text.encode())[header_bytes:],
+                arrow.ReadOptions(column_names=keys, use_threads=False),
+                convert_options=arrow.ConvertOptions(
+                    column_types={keys[index]: "double"},
+                    include_columns=[keys[index]],
+                    null_values=[],
+                ),
+            )
+        except pa.ArrowInvalid:
+            return None
+        return table[0].to_numpy()
 
     @cached_property
     def _plain_numbers(self) -> np.ndarray | None:
@@ -128,9 +160,10 @@ def read_csv(path: PathLike) -> CsvTable:
 
 def parse_csv(text: str, source: str) -> CsvTable:
     """The table in `text`, which messages call `source`."""
-    lines = text.splitlines()
     if _SPREADSHEET_ERROR.search(text):
-        _refuse_errors_that_look_like_comments(lines, source)
+        _refuse_errors_that_look_like_comments(text.splitlines(), source)
+    head = text[: text.find("\n", _LONG) + 1 or None]
+    lines = head.splitlines()
     sample = list(islice((n for n, line in enumerate(lines) if _is_data(line)), _LINES_SAMPLED))
     try:
         split = {mark: [_cells(lines[n], mark) for n in sample] for mark in _SEPARATORS}
@@ -155,7 +188,8 @@ def parse_csv(text: str, source: str) -> CsvTable:
         source=source,
         names=tuple(name or str(number) for number, name in enumerate(names, 1)),
         has_header=header is not None,
-        _lines=lines[start:],
+        _text=text,
+        _body_start=sum(map(len, head.splitlines(keepends=True)[:start])),
         _first_line=start + 1,
         _separator=separator,
     )

@@ -1,6 +1,6 @@
 """`pvstat.export`: a workspace for RooFit, or for HEPData."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -57,6 +57,7 @@ def export(
         from pvstat.report.hepdata import hepdata_files
 
         contents = hepdata_files(loaded, result)
+        _warn_of_strays(Path(output), contents)
     else:
         raise PvstatError(
             f"{loaded.source}: the fit is invalid ({result.problems[0]}), so there is no result "
@@ -71,12 +72,29 @@ def export(
     return Export(format=format, folder=str(output), files=tuple(contents), fit=result)
 
 
+def _warn_of_strays(folder: Path, ours: Container[str]) -> None:
+    if strays := sorted(path.name for path in folder.glob("[!.]*") if path.name not in ours):
+        warn(
+            f"{folder} also holds {strays[0]!r}, and HEPData refuses files that the submission "
+            "does not list; move them, or export to an empty folder"
+        )
+
+
 def _warn_of_differences_in_root(workspace: Workspace, result: FitResult) -> None:
-    far = [p.name for p in result.pulls if max(abs(p.pull), abs(p.null_pull)) > _WIDEST_PULL_IN_ROOT]
+    if not result.valid:
+        warn(f"{workspace.source}: pvstat's own fit is invalid ({result.problems[0]})")
+    far = [
+        p.name for p in result.pulls if max(abs(p.pull), abs(p.null_pull)) > _WIDEST_PULL_IN_ROOT
+    ]
     if far and workspace.mirrored:
         warn(
             f"{far[0]!r} is pulled past 5σ, where ROOT's default range ends and its q grows too "
             "large; set the ranges in ranges.txt before fitting, as fit_in_root.C does"
+        )
+    elif far:
+        warn(
+            f"{far[0]!r} is pulled past 5σ, where a sample can turn negative; ROOT clips those "
+            "to 0 and pyhf does not, so its q may differ"
         )
     for channel in workspace.document.channels.values():
         for sample in channel.samples:

@@ -45,11 +45,16 @@ def hepdata_files(workspace: Workspace, result: FitResult) -> dict[str, bytes]:
     entries: list[dict[str, Any]] = [
         {"comment": f"Fitted with pvstat {__version__}.", "additional_resources": [likelihood]}
     ]
-    contents = {_LIKELIHOOD: json.dumps(plain(workspace.spec)).encode()}
+    contents = {_LIKELIHOOD: json.dumps(workspace.spec, default=plain).encode()}
     for table in tables:
         file = table.name.lower().replace(" ", "_") + ".yaml"
         entries.append(
-            {"name": table.name, "description": table.description, "keywords": [], "data_file": file}
+            {
+                "name": table.name,
+                "description": table.description,
+                "keywords": [],
+                "data_file": file,
+            }
         )
         variables = {"independent_variables": [table.rows], "dependent_variables": table.columns}
         contents[file] = _yaml([variables])
@@ -146,4 +151,6 @@ def _variable(
 def _yaml(documents: list[dict[str, Any]]) -> bytes:
     # The round trip unshares objects, which YAML would write as anchors.
     unshared = json.loads(json.dumps(documents))
-    return yaml.safe_dump_all(unshared, sort_keys=False, default_flow_style=None).encode()
+    return yaml.dump_all(
+        unshared, Dumper=yaml.CSafeDumper, sort_keys=False, default_flow_style=None
+    ).encode()

@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, NullLocator
 
 from pvstat.report.figures import BLUE, GREY, ORANGE, RED, literal, new_figure, styled
-from pvstat.report.yields import Yields, asymmetry_errors, asymmetry_of, ratio_of
+from pvstat.report.yields import Yields, asymmetry_errors, asymmetry_of, count_errors, ratio_of
 
 _HEIGHTS = (5, 2)
 _FIT_LINES = ((GREY, "-"), (RED, "--"), (BLUE, ":"))
@@ -67,13 +67,15 @@ def _draw_mirror(
         observed, ("f > 0", "f < 0, mirrored"), (BLUE, ORANGE), ("-", "--"), strict=True
     ):
         top.stairs(counts, edges, baseline=None, color=colour, ls=line, lw=2, label=name)
-        top.errorbar(centres, counts, np.sqrt(counts), fmt="none", color=colour, elinewidth=1.2)
+        top.errorbar(
+            centres, counts, count_errors(counts), fmt="none", color=colour, elinewidth=1.2
+        )
     bottom.axhline(0, color="black", lw=0.8)
     lines = _draw_fits(bottom, edges, {k: 100 * asymmetry_of(v) for k, v in joined.fits.items()})
     _draw_points(bottom, centres, 100 * asymmetry_of(observed), 100 * asymmetry_errors(observed))
     top.legend(handles=[*top.get_legend_handles_labels()[0], *lines], ncols=2, loc="upper center")
     _scale_counts(top, observed)
-    bottom.set(xlabel=literal(label or "|f|"), ylabel="Asymmetry [%]", xlim=edges[[0, -1]])
+    _finish(panels, edges, literal(label or "|f|"), "Asymmetry [%]")
 
 
 def _draw_postfit(panels: Sequence[Axes], groups: Sequence[Yields]) -> None:
@@ -87,19 +89,26 @@ def _draw_postfit(panels: Sequence[Axes], groups: Sequence[Yields]) -> None:
     observed, null = joined.observed, next(iter(joined.fits.values()))
     edges, centres = np.arange(len(observed) + 1) + 0.5, np.arange(len(observed)) + 1
     _draw_fits(top, edges, joined.fits)
-    _draw_points(top, centres, observed, np.sqrt(observed), "Data")
+    errors = count_errors(observed)
+    _draw_points(top, centres, observed, errors, "Data")
     _draw_fits(bottom, edges, {name: ratio_of(fit, null) for name, fit in joined.fits.items()})
-    _draw_points(bottom, centres, ratio_of(observed, null), ratio_of(np.sqrt(observed), null))
+    _draw_points(
+        bottom, centres, ratio_of(observed, null), ratio_of(errors, np.array([null, null]))
+    )
     top.legend(ncols=2, loc="upper center")
     _scale_counts(top, observed)
     _number_axis(panels, numbers)
     _mark_groups(panels, groups)
     bottom.ticklabel_format(axis="y", useOffset=False)
-    bottom.set(
-        xlabel="Pair, signed as f" if is_mirrored else "Bin",
-        ylabel="Ratio to even" if is_mirrored else "Ratio to bkg.",
-        xlim=edges[[0, -1]],
-    )
+    labels = ("Pair, signed as f", "Ratio to even") if is_mirrored else ("Bin", "Ratio to bkg.")
+    _finish(panels, edges, *labels)
+
+
+def _finish(panels: Sequence[Axes], edges: np.ndarray, x_label: str, lower_label: str) -> None:
+    top, bottom = panels
+    bottom.set(xlabel=x_label, xlim=edges[[0, -1]], ymargin=0.12)
+    bottom.set_ylabel(lower_label, loc="center", fontsize="medium")
+    top.figure.align_ylabels(panels)
 
 
 def _joined(groups: Sequence[Yields]) -> Yields:

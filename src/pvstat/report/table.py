@@ -11,15 +11,16 @@ from pvstat.errors import InputError, suggest
 from pvstat.files import PathLike, check_output, write_text
 from pvstat.inference.fit import fit
 from pvstat.inference.results import FitResult
-from pvstat.inference.workspace import Workspace, WorkspaceSource
+from pvstat.inference.workspace import Workspace, WorkspaceSource, load, read_workspace
 from pvstat.progress import track
 from pvstat.records import Record, python_only
 from pvstat.report.sources import input_files
 from pvstat.report.table_formats import FORMATS, as_grid
-from pvstat.tasks import map_tasks
+from pvstat.tasks import Jobs, map_tasks
 
 # Starting a worker costs about as much as this many fits.
 _FITS_A_TASK = 250
+_WORTH_COMPILED = 30
 _FORMAT_OF_SUFFIX = {".tex": "latex", ".csv": "csv"}
 
 _Source = WorkspaceSource | FitResult
@@ -56,7 +57,7 @@ def table(
     format: str | None = None,
     toys: int | None = None,
     seed: int = 0,
-    jobs: int | None = None,
+    jobs: Jobs = None,
 ) -> Table:
     """Fit each workspace, and set its headline test out as a row with PDG rounding.
 
@@ -73,11 +74,14 @@ def table(
     inputs = input_files(sources)
     if output is not None:
         check_output(output, inputs)
+    is_long = len(sources) > _FITS_A_TASK  # then the workers share out fits, and otherwise toys
+    if is_long:  # workers have another working directory
+        sources = [os.path.abspath(s) if isinstance(s, str | os.PathLike) else s for s in sources]
     batches = [sources[i : i + _FITS_A_TASK] for i in range(0, len(sources), _FITS_A_TASK)]
-    task = partial(_fit_batch, toys=toys, seed=seed, jobs=jobs if len(batches) == 1 else 1)
+    task = partial(_fit_batch, toys=toys, seed=seed, jobs=1 if is_long else jobs)
     fits: list[FitResult] = []
     with track("Fitting", len(sources)) as advance:
-        for batch in map_tasks(task, batches, jobs=jobs):
+        for batch in map_tasks(task, batches, jobs=jobs if is_long else 1):
             fits += batch
             advance(len(batch))
     named = list(zip(names, fits, strict=True))
@@ -88,12 +92,12 @@ def table(
     return Table(valid=all(result.valid for result in fits), rows=rows, text=text)
 
 
-def _fit_batch(
-    sources: list[_Source], toys: int | None, seed: int, jobs: int | None
-) -> list[FitResult]:
+def _fit_batch(sources: list[_Source], toys: int | None, seed: int, jobs: Jobs) -> list[FitResult]:
+    # `load` goes straight to the compiled kernels, which a few small fits are quicker without.
+    read = load if len(sources) >= _WORTH_COMPILED else read_workspace
     return [
-        source if isinstance(source, FitResult) else fit(source, toys=toys, seed=seed, jobs=jobs)
-        for source in sources
+        item if isinstance(item, FitResult) else fit(read(item), toys=toys, seed=seed, jobs=jobs)
+        for item in sources
     ]
 
 

@@ -45,23 +45,56 @@ def sidedness(test: Test) -> str:
 
 def as_latex(fits: NamedFits) -> str:
     columns, rows = _grid(fits)
-
-    def line(cells: Sequence[str]) -> str:
-        return "  " + " & ".join(cells) + r" \\"
-
-    body = ([c.latex() if isinstance(c, Rounded) else latex_text(c) for c in row] for row in rows)
-    alignment = "".join("l" if column.is_text else "r" for column in columns)
+    cells = dict(zip(columns, zip(*rows, strict=True), strict=True))
+    test, span = _COLUMNS["test"], []
+    if len(set(cells[test])) == 1 and columns[-1] is not test:
+        # Said once above its numbers, the test leaves the table narrow enough for a page.
+        first, last = columns.index(test) + 1, len(columns) - 1
+        title = str(cells.pop(test)[0]).capitalize().replace(",", " test,")
+        span = [
+            _latex_row(
+                [""] * (first - 1) + [rf"\multicolumn{{{last - first + 1}}}{{c}}{{{title}}}"]
+            ),
+            rf"  \cmidrule(l){{{first}-{last}}}",
+        ]
+    alignment = "".join("l" if c.is_text or c is _COLUMNS["p"] else "r" for c in cells)
+    body = zip(*(_latex_column(column, own) for column, own in cells.items()), strict=True)
     lines = [
         r"% Needs \usepackage{booktabs}.",
-        rf"\begin{{tabular}}{{{alignment}}}",
+        rf"\begin{{tabular}}{{@{{}}{alignment}@{{}}}}",
         r"  \toprule",
-        line([column.latex for column in columns]),
+        *span,
+        _latex_row([column.latex for column in cells]),
         r"  \midrule",
-        *map(line, body),
+        *map(_latex_row, body),
         r"  \bottomrule",
         r"\end{tabular}",
     ]
     return "\n".join(lines) + "\n"
+
+
+def _latex_row(cells: Sequence[str]) -> str:
+    return "  " + " & ".join(cells) + r" \\"
+
+
+def _latex_column(column: _Column, cells: Sequence[_Cell]) -> list[str]:
+    """Numbers are padded on the right, so that their ± signs or decimal points line up."""
+    texts = [cell.latex() if isinstance(cell, Rounded) else latex_text(cell) for cell in cells]
+    if column is _COLUMNS["events"]:
+        return [text.replace(",", r"\,") for text in texts]
+    if column is _COLUMNS["p"]:
+        return texts
+    tails = {
+        row: cell.error or "".join(cell.value.partition(".")[1:])
+        for row, cell in enumerate(cells)
+        if isinstance(cell, Rounded) and not cell.exponent
+    }
+    longest = max(tails.values(), key=len, default="")
+    for row, tail in tails.items():
+        point = "." * (longest.count(".") > tail.count("."))
+        if missing := len(longest) - len(tail):
+            texts[row] += rf"\phantom{{{point:0<{missing}}}}"
+    return texts
 
 
 def as_markdown(fits: NamedFits) -> str:

@@ -69,6 +69,12 @@ def asymmetry_errors(sides: np.ndarray) -> np.ndarray:
     return np.maximum([asymmetry - centre + half, centre + half - asymmetry], 0)
 
 
+def count_errors(counts: np.ndarray) -> np.ndarray:
+    """How far the Poisson score interval at 68% reaches down and up. It holds for zero too."""
+    half = np.sqrt(counts + 0.25)
+    return np.array([half - 0.5, half + 0.5])
+
+
 def ratio_of(above: np.ndarray, below: np.ndarray) -> np.ndarray:
     """NaN where the yield below is, or was fitted to be, zero."""
     return np.divide(above, below, out=np.full(below.shape, np.nan), where=below > 1e-9)
