@@ -8,8 +8,10 @@ cabinetry is stopped when its patience runs out, which makes the ratio a lower b
 
 import argparse
 import json
+import logging
 import signal
 import sys
+from functools import partial
 from pathlib import Path
 
 import cabinetry
@@ -59,9 +61,12 @@ def speed(patience: float) -> None:
     signal.signal(signal.SIGPROF, give_up)
     spec = make(50, 20)
     loaded, (model, data) = pvstat.load(spec), cabinetry.model_utils.model_and_data(spec)
+    limits = pvstat.limit(loaded)
+    # Minuit fails at the far end of cabinetry's default bracket, so it gets a close one.
+    bracket = (limits.expected[0] / 2, 2 * max(limits.observed, limits.expected[-1]))
     for ours, theirs in (
         (pvstat.impacts, cabinetry.fit.ranking),
-        (pvstat.limit, cabinetry.fit.limit),
+        (pvstat.limit, partial(cabinetry.fit.limit, bracket=bracket)),
     ):
         our_time = seconds(lambda ours=ours: ours(loaded), 5)
         try:
@@ -83,6 +88,7 @@ if __name__ == "__main__":
     parser.add_argument("--ranked", type=int, default=1000, help="how many impacts to compare")
     parser.add_argument("--patience", type=float, default=60)
     options = parser.parse_args()
+    logging.disable()
     if options.study == "agree":
         agree(options.workspace, options.ranked)
     else:

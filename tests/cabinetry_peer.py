@@ -7,7 +7,7 @@ import cabinetry
 import numpy as np
 import pyhf
 
-TIGHT = {"tolerance": 1e-3, "maxiter": 200_000}
+TIGHT = {"tolerance": 1e-2, "strategy": 1, "maxiter": 200_000}
 
 
 @contextlib.contextmanager
@@ -29,9 +29,7 @@ def best_fit(spec):
 def ranking(model, data, fitted):
     """Each parameter's impacts: pre-fit up and down, then post-fit up and down."""
     with quietly():
-        found = cabinetry.fit.ranking(
-            model, data, fit_results=fitted, init_pars=fitted.bestfit.tolist(), **TIGHT
-        )
+        found = cabinetry.fit.ranking(model, data, fit_results=fitted, strategy=1, maxiter=200_000)
     columns = (found.prefit_up, found.prefit_down, found.postfit_up, found.postfit_down)
     return dict(zip(found.labels, np.transpose(columns), strict=True))
 

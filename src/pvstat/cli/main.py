@@ -9,6 +9,7 @@ import click
 
 from pvstat import __version__
 from pvstat.errors import PvstatError, PvstatWarning, suggest
+from pvstat.jit import skip_extensions
 from pvstat.progress import show_progress
 
 _DIAGNOSTICS = ("pulls", "correlations", "impacts", "scan", "yields", "limit", "expect")
@@ -54,3 +55,4 @@ def _show_warning(message: Warning | str, *details: Any, **more: Any) -> None:
 @click.version_option(__version__, prog_name="pvstat")
 def main() -> None:
     """Search LHC data for parity violation and for resonances, without a model of either."""
+    skip_extensions()
