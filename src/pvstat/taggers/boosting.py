@@ -1,25 +1,26 @@
-"""XGBoost on the which-is-real loss, where f = g(x) − g(Px) and g is a sum of trees."""
+"""XGBoost on the which-is-real loss.
 
-from collections.abc import Callable
+Each event has a row at each of several positions, and f = Σ factor × trees(row). For
+f = g(x) − g(Px), the positions are the event and its mirror image, and the factors are ±1.
+Rows are (positions, events, features), and factors (positions, events).
+"""
+
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
 
 from pvstat.errors import InputError
 from pvstat.extras import require
-from pvstat.taggers.quality import miss_probability, unit_weights
+from pvstat.taggers.quality import miss_probability
 
 xgboost = require("xgboost")
 
-Booster = Any
+Booster = Matrix = Any
+Objective = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]
 
 # With one thread, the number of cores cannot change the result.
-SETTINGS = {
-    "tree_method": "hist",
-    "base_score": 0.0,
-    "nthread": 1,
-    "disable_default_eval_metric": 1,
-}
+_SETTINGS = {"tree_method": "hist", "base_score": 0.0, "nthread": 1}
 
 
 def check_device(name: str) -> None:
@@ -30,41 +31,56 @@ def check_device(name: str) -> None:
         )
 
 
-def with_mirror_images(features: np.ndarray, signs: np.ndarray) -> np.ndarray:
-    """The rows of the events, then those of their mirror images."""
-    return np.concatenate([features, features * signs])
+def bin_rows(rows: np.ndarray, bins: int = 256, sample: int | None = None) -> Matrix:
+    """The bins come from the first `sample` events, or else from all."""
+    reference = bin_rows(rows[:, :sample], bins) if sample else None
+    flat = rows.reshape(-1, rows.shape[2])
+    return xgboost.QuantileDMatrix(flat, max_bin=bins, ref=reference, nthread=1)
 
 
-def odd_part(g: np.ndarray) -> np.ndarray:
-    """f, from g on the rows of `with_mirror_images`."""
-    real, mirrored = np.split(g, 2)
-    return real - mirrored
-
-
-def evaluate(booster: Booster, rows: np.ndarray, trees: tuple[int, int] = (0, 0)) -> np.ndarray:
-    """f, from the given range of trees or else from all."""
-    if not len(rows):
-        return np.zeros(0)
-    return odd_part(booster.inplace_predict(rows, iteration_range=trees)).astype(np.float64)
+def combine(outputs: np.ndarray, factors: np.ndarray) -> np.ndarray:
+    """f, from the trees' outputs for all rows."""
+    return (outputs.reshape(len(factors), -1) * factors).sum(axis=0)
 
 
 def objective(
-    weights: np.ndarray, prior: np.ndarray, start: np.ndarray | float = 0.0
-) -> Callable[[np.ndarray, Any], tuple[np.ndarray, np.ndarray]]:
-    """The loss's gradient and curvature in g, where earlier trees gave f = `start`.
+    factors: np.ndarray, weights: np.ndarray, prior: np.ndarray, start: np.ndarray | float = 0.0
+) -> Objective:
+    """The gradient and curvature of −w ln σ(f + b), where earlier trees gave f = `start`.
 
     A negative weight counts as a positive one with f negated, which keeps the loss bounded.
     """
-    weights = unit_weights(weights)
-    signs, sizes = np.sign(weights), np.abs(weights)
-    prior = prior.astype(np.float32)
+    signs, sizes, squares = np.sign(weights), np.abs(weights), factors * factors
 
-    def derivatives(g: np.ndarray, _: Any) -> tuple[np.ndarray, np.ndarray]:
-        miss = miss_probability(signs * (odd_part(g) + start) + prior)
-        slope = weights * miss
-        return np.concatenate([-slope, slope]), np.tile(sizes * miss * (1 - miss), 2)
+    def derivatives(outputs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        miss = miss_probability(signs * (combine(outputs, factors) + start) + prior)
+        return (factors * (-weights * miss)).ravel(), (
+            squares * (sizes * miss * (1 - miss))
+        ).ravel()
 
     return derivatives
+
+
+def grow(
+    matrix: Matrix, loss: Objective, trees: int, device: str, settings: Mapping[str, Any]
+) -> tuple[Booster, np.ndarray]:
+    """The trees, and their outputs for the rows that they were grown on."""
+    booster = xgboost.Booster({**_SETTINGS, **settings, "device": device}, [matrix])
+    for tree in range(trees):
+        booster.update(matrix, tree, lambda outputs, _: loss(outputs))
+    outputs = booster.predict(matrix, output_margin=True)
+    booster.set_param("device", "cpu")
+    return booster, outputs
+
+
+def evaluate(
+    booster: Booster, rows: np.ndarray, factors: np.ndarray, trees: tuple[int, int] = (0, 0)
+) -> np.ndarray:
+    """f, from the given range of trees or else from all."""
+    if not rows.size:
+        return np.zeros(0)
+    outputs = booster.inplace_predict(rows.reshape(-1, rows.shape[2]), iteration_range=trees)
+    return combine(outputs, factors).astype(np.float64)
 
 
 def pack(booster: Booster) -> np.ndarray:
@@ -72,4 +88,6 @@ def pack(booster: Booster) -> np.ndarray:
 
 
 def unpack(model: np.ndarray) -> Booster:
-    return xgboost.Booster({"nthread": 1}, model_file=bytearray(model.tobytes()))
+    booster = xgboost.Booster(model_file=bytearray(model.tobytes()))
+    booster.set_param("nthread", 1)
+    return booster

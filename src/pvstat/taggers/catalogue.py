@@ -47,7 +47,7 @@ def make_recipe(
     if tagger == "bdt":
         from pvstat.taggers.bdt import TreeLearner
 
-        return Recipe(TreeLearner(inputs, jets, device), Protocol(growth=1.4))
+        return Recipe(TreeLearner(inputs, jets, device), Protocol(growth=1.5))
     from pvstat.taggers import cnn, nn
 
     if tagger == "cnn":

@@ -1,11 +1,11 @@
 """The tuned CNN, which is evaluated only where its pooling would look.
 
-The first layer is a convolution, cyclic in φ, whose smooth kernels span the whole image. Further
-layers are 1 × 1. The pool is a mean weighted by how far each pixel stands above the fifth
-brightest, so only four positions ever need computing.
+The first layer is a convolution, cyclic in φ, whose kernels span the whole image. Each is a
+learnt mix of smooth, fixed ones. Further layers are 1 × 1. The pool is a mean over the image's
+peaks, weighted by how far each stands above the fifth highest, so only four ever need computing.
 
-Kernels and layers come in even and odd kinds, and every position is turned to face its own end
-of the detector. One pass then gives the sum of Eq. 9's four, for an h that pools over η > 0.
+Kernels come in even and odd kinds, and every peak is turned to face its own end of the detector.
+One pass then gives the sum of Eq. 9's four, for an h that pools over η > 0.
 """
 
 from dataclasses import dataclass
@@ -14,96 +14,127 @@ import numpy as np
 
 from pvstat.events.images import MAX_ETA, PIXELS
 from pvstat.events.record import Events
-from pvstat.taggers.ensemble import EnsembleLearner, Schedule
-from pvstat.taggers.features import Scaling
+from pvstat.jit import njit
+from pvstat.taggers.ensemble import Design, EnsembleLearner
 from pvstat.taggers.inputs import Inputs
-from pvstat.taggers.interface import in_slices
-from pvstat.taggers.odd_network import OddNetwork
-from pvstat.taggers.tensors import Shapes, Tensor, torch
 
-SCHEDULE = Schedule(rates=(0.003, 0.008), decays=(0, 0.02), passes=4, average=0.5)
-_WIDTH = 32
-_POSITIONS = 4
-_MODES = 3
+_PEAKS = 4
+_HALF = PIXELS // 2
+_ETA = (np.arange(PIXELS) - (PIXELS - 1) / 2) * (2 * MAX_ETA / PIXELS)
 
-
-def _on_grid(values: np.ndarray, cells: int) -> np.ndarray:
-    """Products and sums of such values are exact, so their order cannot break a symmetry."""
-    return np.rint(values * cells) / cells
+# Pixels and kernels are rounded to binary grids. Their products and sums are then exact, so the
+# order of the pixels cannot break a symmetry.
+_CELLS_PER_GEV = 64
+_KERNEL_CELLS = 1024
 
 
-def _kernels() -> tuple[np.ndarray, np.ndarray]:
-    """For each centre, the factors along η, (centre, kernel, row), and φ, (centre, column, kernel).
-
-    Along φ, the cosines and the two windows come before the sines.
-    """
-    index = np.arange(PIXELS)
-    outwards = (index - index[:, None]) * np.where(index < PIXELS // 2, -1, 1)[:, None]
-    gap = np.tanh(outwards * (2 * MAX_ETA / PIXELS) / 2)
-    along_eta = [gap**power for power in range(4)] + [np.abs(outwards) <= n for n in (1, 2)]
-    around = (index - index[:, None] + PIXELS // 2) % PIXELS - PIXELS // 2
-    angle = around * (2 * np.pi / PIXELS)
-    along_phi = [np.cos(mode * angle) for mode in range(_MODES + 1)]
-    along_phi += [np.abs(around) <= n for n in (1, 2)]
-    along_phi += [np.sin(mode * angle) for mode in range(1, _MODES + 1)]
-    return _on_grid(np.stack(along_eta, axis=1), 1024), _on_grid(np.stack(along_phi, axis=2), 1024)
-
-
-_ALONG_ETA, _ALONG_PHI = _kernels()
-
-
-def image_features(events: Events, inputs: Inputs) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The even and odd features, (features, events × positions), and each position's weight."""
-    images = _on_grid(inputs.pictures(events).astype(np.float64), 64)
-    count = len(images)
-    top = torch.from_numpy(images.reshape(count, PIXELS**2)).topk(_POSITIONS + 1)
-    brightness = top.values.numpy()
-    row, column = np.divmod(top.indices.numpy()[:, :-1], PIXELS)
-    heights = brightness[:, :-1] - brightness[:, -1:]
-    pooling = heights / np.maximum(heights.sum(axis=1, keepdims=True), 1e-3)
-
-    sums = _ALONG_ETA[row] @ images[:, None] @ _ALONG_PHI[column]
-    sums = sums.reshape(count * _POSITIONS, *sums.shape[2:]).transpose(1, 2, 0)
-    peak = np.maximum(brightness[:, :-1].ravel(), 1)
-    total, core, jet = (np.maximum(sums[k, k], 1) for k in (0, 4, 5))
-    eta = (row.ravel() - (PIXELS - 1) / 2) * (2 * MAX_ETA / PIXELS)
-    odd = sums[:4, -_MODES:].reshape(4 * _MODES, -1) * np.sign(eta) / total
-    even = [
-        sums[:4, : _MODES + 1].reshape(4 * (_MODES + 1), -1)[1:] / total,
-        odd * np.tanh(8 * odd[_MODES]),
-        [np.abs(eta), np.log(total), np.log(jet / total), core / jet, peak / core],
-        np.repeat(inputs.columns(events, encode=True).T, _POSITIONS, axis=1),
+def _make_kernels() -> tuple[np.ndarray, int]:
+    """(the peak's row at η > 0, row, columns from the peak, kernel), and how many are even."""
+    own, eta = _ETA[_HALF:, None, None], _ETA[:, None]
+    columns = (np.arange(PIXELS) + _HALF) % PIXELS - _HALF
+    angle = np.abs(columns) * (2 * np.pi / PIXELS)
+    cos, sin = np.cos(angle), np.sin(angle) * np.sign(columns)
+    gap, middle = eta - own, np.tanh((eta + own) / 2)
+    distance = np.cosh(gap) - cos + 0.05
+    radius = np.hypot(gap, angle)
+    outside = radius > 0.5
+    even = [1, ~outside, radius < 0.3, radius * ~outside]
+    even += [
+        kernel * outside
+        for kernel in (
+            *(cos, cos * cos, gap, np.abs(gap), np.log(distance), np.exp(-distance)),
+            *(np.abs(eta), np.tanh(eta), cos * np.tanh(gap), cos * np.tanh(gap) ** 2),
+        )
     ]
-    return np.concatenate(even, dtype=np.float32), odd.astype(np.float32), pooling
+    shapes = [gap, np.tanh(gap), gap / distance, np.tanh(gap) * cos, np.tanh(eta) - np.tanh(own)]
+    shapes += [1, cos, middle, middle / distance, middle * cos]
+    kernels = np.stack(np.broadcast_arrays(*even, *(sin * shape for shape in shapes)), axis=-1)
+    return (np.rint(kernels * _KERNEL_CELLS) / _KERNEL_CELLS).astype(np.float32), len(even)
 
 
-@dataclass(frozen=True, eq=False)
-class ImageNetwork:
+_KERNELS, _EVEN = _make_kernels()
+
+
+@dataclass(frozen=True)
+class ImagePeaks:
+    """The view whose positions are an image's highest peaks."""
+
     inputs: Inputs
-    network: OddNetwork
 
-    @property
-    def shapes(self) -> Shapes:
-        return self.network.shapes
+    def __call__(self, events: Events) -> tuple[np.ndarray, np.ndarray]:
+        images = np.ascontiguousarray(self.inputs.pictures(events), dtype=np.float32)
+        sums, heights, rows = _convolve_at_peaks(images, _KERNELS)
+        sums, heights = sums.T, heights.T
+        above = heights[:-1] - heights[-1]
+        pool = above / np.maximum(above.sum(axis=0), 1 / _CELLS_PER_GEV)
+        total, jet, core = np.maximum(sums[:3], 1)
+        even = [np.abs(_ETA[rows.T]), np.log(total), np.log(jet / total)]
+        even += [core / jet, heights[:-1] / core, sums[3] / jet, *(sums[4:_EVEN] / total)]
+        odd = sums[_EVEN:] / total
+        even += [*(odd[:2] * odd[5]), *self.inputs.columns(events, encode=True).T]
+        features = np.array([part * (pool > 0) for part in even])
+        # Peaks of equal height must be summed in an order that no symmetry changes.
+        order = np.argsort(features.sum(axis=0), axis=0)[None]
+        features, odd = (np.take_along_axis(x, order, axis=1) for x in (features, odd * pool))
+        return features.astype(np.float32), odd.astype(np.float32)
 
-    def features(self, events: Events) -> np.ndarray:
-        return in_slices(self._features, events, 256)
 
-    def _features(self, events: Events) -> np.ndarray:
-        even, odd, pooling = image_features(events, self.inputs)
-        table = self.network.table(even, odd)
-        # f is linear in the odd features, so they can carry the pool's weights.
-        table[:, len(even) :] *= pooling.reshape(-1, 1).astype(np.float32) * 2
-        return table.reshape(len(events), _POSITIONS, table.shape[1])
+@njit()
+def _convolve_at_peaks(
+    images: np.ndarray, kernels: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each kernel's sum at the highest peaks; their heights, and the next one's; their rows."""
+    sums = np.zeros((len(images), _PEAKS, kernels.shape[-1]))
+    heights = np.zeros((len(images), _PEAKS + 1))
+    places = np.zeros((len(images), _PEAKS + 1), dtype=np.int64)
+    lit, values = np.empty(PIXELS**2, dtype=np.int64), np.empty(PIXELS**2)
+    for event in range(len(images)):
+        image, count = images[event], 0
+        for place, value in enumerate(image.ravel()):
+            if value != 0:
+                lit[count] = place
+                values[count] = np.rint(value * _CELLS_PER_GEV) / _CELLS_PER_GEV
+                count += 1
+        _find_peaks(image, lit[:count], values, heights[event], places[event])
+        for peak in range(_PEAKS):
+            row, column = divmod(places[event, peak], PIXELS)
+            side = 1 if row >= _HALF else -1
+            facing, total = kernels[max(row - _HALF, _HALF - 1 - row)], sums[event, peak]
+            for pixel in range(count):
+                other_row, other_column = divmod(lit[pixel], PIXELS)
+                if side < 0:
+                    other_row = PIXELS - 1 - other_row
+                kernel, value = (
+                    facing[other_row, side * (other_column - column) % PIXELS],
+                    values[pixel],
+                )
+                for index in range(len(total)):
+                    total[index] += value * kernel[index]
+    return sums, heights, places[:, :_PEAKS] // PIXELS
 
-    def forward(self, layers: list[tuple[Tensor, Tensor]], features: Tensor) -> Tensor:
-        positions = self.network.forward(layers, features.flatten(0, 1))
-        return positions.unflatten(1, features.shape[:2]).sum(dim=2)
+
+@njit()
+def _find_peaks(
+    image: np.ndarray, lit: np.ndarray, values: np.ndarray, heights: np.ndarray, places: np.ndarray
+) -> None:
+    """Fill in the highest pixels that no neighbour exceeds, in falling order."""
+    for pixel, place in enumerate(lit):
+        if values[pixel] <= heights[-1]:
+            continue
+        row, column = divmod(place, PIXELS)
+        highest = image[row, column]
+        for near in range(max(row - 1, 0), min(row + 2, PIXELS)):
+            for step in (-1, 0, 1):
+                highest = max(highest, image[near, (column + step) % PIXELS])
+        if highest > image[row, column]:
+            continue
+        rank = len(heights) - 1
+        while rank and heights[rank - 1] < values[pixel]:
+            heights[rank], places[rank] = heights[rank - 1], places[rank - 1]
+            rank -= 1
+        heights[rank], places[rank] = values[pixel], place
 
 
 def make_learner(inputs: Inputs, device: str) -> EnsembleLearner:
-    def design(events: Events) -> tuple[ImageNetwork, None]:
-        even, odd, _ = image_features(events.take(slice(4096)), inputs)
-        return ImageNetwork(inputs, OddNetwork(Scaling.fit(even, odd), len(even), _WIDTH)), None
-
-    return EnsembleLearner(design, SCHEDULE, device)
+    design = Design(ImagePeaks(inputs), rates=(0.004, 0.01), thresholds=(0, 0.3))
+    return EnsembleLearner([design], device)

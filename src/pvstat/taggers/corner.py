@@ -1,7 +1,8 @@
 """An exhaustive scan for one corner of phase space where an odd feature is asymmetric.
 
 Gradient descent needs several times more events to notice a small region than a scan does. The
-corner is a box in the even features. Inside it, f is linear in a few odd ones; outside, it is 0.
+corner is a box in the even features. Outside it, f is 0. Inside, f is a sum of a few terms, each
+an odd feature, alone or times an even one.
 """
 
 from collections.abc import Sequence
@@ -9,14 +10,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pvstat.taggers.features import SOFT_LIMIT
-from pvstat.taggers.tensors import torch
+from pvstat.jit import njit
+from pvstat.taggers.tensors import Tensor, torch
+from pvstat.taggers.views import SOFT_LIMIT
 
 _BINS = 64
 _MOST_SEEDS = 4
 _SEED_BUDGET = 600_000  # events × seeds in one scan
 _WIDEST = 0.3
 _SWEEPS = 4
+_MOST_TERMS = 6
+_MOST_FITTED = 50_000  # events inside the box
 _FIRST_SCAN = 1000
 _RESCAN_GROWTH = 1.4
 # What one more cut or odd feature must add to χ², which chance alone seldom does.
@@ -25,19 +29,20 @@ _FEWEST = 20.0
 
 Box = dict[int, tuple[int, int]]
 """For each even feature that is cut on, its first bin and the one past its last."""
+Term = tuple[tuple[int, ...], float]
+"""The features to multiply, and their slope."""
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True)
 class Corner:
-    cuts: np.ndarray
-    """A row for each cut: the feature, its first bin, and the one past its last."""
-    slopes: np.ndarray
-    """For each odd feature. They are the table's last columns."""
+    cuts: tuple[tuple[int, int, int], ...] = ()
+    """The feature, its first bin, and the one past its last."""
+    terms: tuple[Term, ...] = ()
 
-    def __call__(self, table: np.ndarray) -> np.ndarray:
-        f = np.zeros(len(table), dtype=np.float32)
-        for feature in np.flatnonzero(self.slopes):
-            f += self.slopes[feature] * table[:, feature - len(self.slopes)]
+    def __call__(self, features: np.ndarray) -> np.ndarray:
+        """f, from a view with one position."""
+        table = features[:, 0]
+        f = _sum_terms(self.terms, torch.from_numpy(table))
         for feature, low, high in self.cuts:
             bins = _bin(table[:, feature])
             f *= (bins >= low) & (bins < high)
@@ -48,81 +53,73 @@ class CornerScan:
     """Keeps the best corner so far, and looks again whenever the events have grown enough."""
 
     def __init__(self, even: int, odd: int) -> None:
-        self.corner = Corner(np.zeros((0, 3), dtype=int), np.zeros(odd, dtype=np.float32))
+        self.corner = Corner()
         self._bins = np.zeros((even, 0), dtype=np.uint8)
-        self._sums = torch.zeros((even, _BINS, 2 * odd), dtype=torch.float32)
-        self._best: list[tuple[Box, int]] = []
+        self._sums = np.zeros((even, _BINS, 2 * odd), dtype=np.float32)
 
-    def update(self, table: np.ndarray, weights: np.ndarray) -> None:
+    def update(self, table: Tensor, weights: np.ndarray) -> None:
         """`table` holds the scaled features of all events so far; `weights` have a size near 1."""
         even, seen = self._bins.shape
         if len(table) < max(_RESCAN_GROWTH * seen, _FIRST_SCAN):
             return
         self._take_in(table[seen:], weights[seen:])
-        odd = table[:, even:]
-        starts = [*self._best, *self._seeds()]
-        grown = [self._grow(box, feature, odd, weights) for box, feature in starts]
-        _, box, _ = max(grown, key=lambda found: found[0])
-        rows = self._inside(box)
-        terms = odd[rows] * weights[rows, None]
-        slopes, feature = _fit_slopes(terms)
-        self._best = [(box, feature)]
-        cuts = np.array([(feature, *span) for feature, span in box.items()], dtype=int)
-        self.corner = Corner(cuts.reshape(-1, 3), slopes)
+        found = []
+        for start in [self.corner] * bool(self.corner.terms) + self._seeds():
+            signed = _sum_terms(start.terms, table) * weights
+            signed /= np.sqrt(np.mean(signed**2)) or 1
+            box = self._grow({feature: (low, high) for feature, low, high in start.cuts}, signed)
+            rows = self._inside(box)
+            fitted = rows[:_MOST_FITTED]
+            worth, terms = _fit_terms(_to_numpy(table[fitted]), weights[fitted], even)
+            cuts = tuple((cut, int(low), int(high)) for cut, (low, high) in box.items())
+            worth = worth * len(rows) / max(len(fitted), 1) - _PRICE * len(box)
+            found.append((worth, Corner(cuts, terms)))
+        self.corner = max(found, key=lambda each: each[0])[1]
 
-    def _take_in(self, table: np.ndarray, weights: np.ndarray) -> None:
+    def _take_in(self, table: Tensor, weights: np.ndarray) -> None:
         even = len(self._bins)
         parts = [self._bins]
         for start in range(0, len(table), 2048):
             rows = slice(start, start + 2048)
-            parts.append(_bin(table[rows, :even].T))
-            terms = table[rows, even:] * weights[rows, None]
-            values = torch.from_numpy(np.concatenate([terms, terms * terms], axis=1))
-            for sums, bins in zip(self._sums, torch.from_numpy(parts[-1]).long(), strict=True):
-                sums.index_add_(0, bins, values)
+            part = _to_numpy(table[rows])
+            parts.append(_bin(part[:, :even].T))
+            terms = part[:, even:] * weights[rows, None]
+            _add_by_bin(self._sums, parts[-1], np.concatenate([terms, terms * terms], axis=1))
         self._bins = np.concatenate(parts, axis=1)
 
-    def _seeds(self) -> list[tuple[Box, int]]:
+    def _seeds(self) -> list[Corner]:
         """The most asymmetric narrow cuts, each on another even feature."""
-        sums, squares = np.split(self._sums.numpy().transpose(0, 2, 1), 2, axis=1)
-        coarse = [part.reshape(*part.shape[:2], -1, 2).sum(axis=-1) for part in (sums, squares)]
-        chi2, low, high = _best_spans(coarse[0], coarse[1], _WIDEST)
-        count = np.clip(_SEED_BUDGET // self._bins.shape[1], 1, _MOST_SEEDS)
-        chosen = [(e, int(chi2[e].argmax())) for e in np.argsort(-chi2.max(axis=1))[:count]]
-        return [({int(e): (2 * low[e, o], 2 * high[e, o])}, o) for e, o in chosen]
+        even, events = self._bins.shape
+        coarse = (self._sums[:, ::2] + self._sums[:, 1::2]).transpose(0, 2, 1)
+        chi2, low, high = _best_spans(*np.split(coarse, 2, axis=1), _WIDEST)
+        count = np.clip(_SEED_BUDGET // events, 1, _MOST_SEEDS)
+        chosen = [(int(e), int(chi2[e].argmax())) for e in np.argsort(-chi2.max(axis=1))[:count]]
+        return [
+            Corner(((e, 2 * low[e, o], 2 * high[e, o]),), (((even + o,), 1.0),)) for e, o in chosen
+        ]
 
-    def _grow(
-        self, box: Box, feature: int, odd: np.ndarray, weights: np.ndarray
-    ) -> tuple[float, Box, int]:
-        """Add, move and drop cuts while that pays. Returns χ² less the price of the cuts."""
-        box = dict(box)
-        terms = odd[:, feature] * weights
+    def _grow(self, box: Box, signed: np.ndarray) -> Box:
+        """Add, move and drop cuts while that raises the χ² of the sum of `signed` enough."""
         for _ in range(_SWEEPS):
-            gains, low, high, value = self._scan(range(len(self._bins)), box, terms)
+            gains, low, high, value = self._scan(range(len(self._bins)), box, signed)
             new = int(gains.argmax())
             settled = gains[new] <= value + _PRICE
             if not settled:
                 box[new] = low[new], high[new]
             for cut in list(box):
                 del box[cut]
-                gains, low, high, value = self._scan([cut], box, terms, 1 if box else _WIDEST)
+                gains, low, high, value = self._scan([cut], box, signed, 1 if box else _WIDEST)
                 if not box or gains[0] > value + _PRICE:
-                    box[cut], value = (low[0], high[0]), float(gains[0])
+                    box[cut] = low[0], high[0]
             if settled:
                 break
-        return value - _PRICE * len(box), box, feature
+        return box
 
     def _scan(
-        self, features: Sequence[int], box: Box, terms: np.ndarray, share: float = 1
+        self, features: Sequence[int], box: Box, signed: np.ndarray, share: float = 1
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray, float]:
         """The best further cut on each feature, as `_best_spans` gives it, and χ² without one."""
-        rows = self._inside(box) if box else slice(None)
-        inside = terms[rows].astype(np.float64)
-        values = inside, inside * inside
-        sums = np.zeros((2, len(features), _BINS))
-        for index, feature in enumerate(features):
-            bins = self._bins[feature][rows].astype(np.intp)
-            sums[:, index] = [np.bincount(bins, value, _BINS) for value in values]
+        sums = _histograms(self._bins, np.array(features), self._inside(box), signed)
         total, variance = sums[:, 0].sum(axis=1)
         return *_best_spans(sums[0], sums[1], share), total**2 / (variance + _FEWEST)
 
@@ -133,9 +130,42 @@ class CornerScan:
         return np.flatnonzero(inside)
 
 
+def _to_numpy(stored: Tensor) -> np.ndarray:
+    return stored.float().cpu().numpy()
+
+
 def _bin(scaled: np.ndarray) -> np.ndarray:
     bins = (scaled + np.float32(SOFT_LIMIT)) * np.float32(_BINS / (2 * SOFT_LIMIT))
     return bins.clip(0, _BINS - 1).astype(np.uint8, order="C")
+
+
+def _sum_terms(terms: Sequence[Term], table: Tensor) -> np.ndarray:
+    f = np.zeros(len(table), dtype=np.float32)
+    for features, slope in terms:
+        f += slope * np.prod([_to_numpy(table[:, feature]) for feature in features], axis=0)
+    return f
+
+
+@njit()
+def _add_by_bin(sums: np.ndarray, bins: np.ndarray, values: np.ndarray) -> None:
+    for feature in range(len(bins)):
+        for event in range(len(values)):
+            total, own = sums[feature, bins[feature, event]], values[event]
+            for index in range(len(own)):
+                total[index] += own[index]
+
+
+@njit()
+def _histograms(
+    bins: np.ndarray, features: np.ndarray, rows: np.ndarray, values: np.ndarray
+) -> np.ndarray:
+    """The sums of these rows' values, and of their squares, in each bin of each feature."""
+    sums, chosen = np.zeros((2, len(features), _BINS)), values[rows]
+    for index, feature in enumerate(features):
+        for place, row in enumerate(rows):
+            sums[0, index, bins[feature, row]] += chosen[place]
+            sums[1, index, bins[feature, row]] += chosen[place] ** 2
+    return sums
 
 
 def _best_spans(
@@ -145,30 +175,54 @@ def _best_spans(
 
     A run may hold `share` of the variance at most.
     """
-    bins = sums.shape[-1]
-    low, high = np.triu_indices(bins + 1, 1)
-    total, variance = (
-        np.concatenate([np.zeros_like(part[..., :1]), part.cumsum(axis=-1)], axis=-1)
+    rows = (
+        np.cumsum(part, axis=-1, dtype=float).reshape(-1, part.shape[-1])
         for part in (sums, squares)
     )
-    held = variance[..., high] - variance[..., low]
-    chi2 = (total[..., high] - total[..., low]) ** 2 / (held + _FEWEST)
-    chi2 *= held <= share * variance[..., -1:]
-    # A run that is open at one end has one edge fewer to fit to noise.
-    best = (chi2 - _PRICE / 2 * ((low > 0) & (high < bins))).argmax(axis=-1)
-    return np.take_along_axis(chi2, best[..., None], -1)[..., 0], low[best], high[best]
+    chi2, low, high = (part.reshape(sums.shape[:-1]) for part in _scan_spans(*rows, float(share)))
+    return chi2, low, high
 
 
-def _fit_slopes(terms: np.ndarray) -> tuple[np.ndarray, int]:
-    """Log-odds to first order, from the odd features that pay their price; and the best of them."""
-    sums = terms.sum(axis=0, dtype=np.float64)
-    curvature = terms.T @ terms + _FEWEST * np.eye(len(sums))
-    slopes = np.zeros(len(sums), dtype=np.float32)
-    chosen: list[int] = []
-    left, spread = sums.copy(), curvature.copy()
-    while (gains := left**2 / np.maximum(np.diag(spread), 1)).max() > _PRICE:
-        chosen.append(best := int(gains.argmax()))
-        share = spread[best] / spread[best, best]
-        left, spread = left - share * left[best], spread - np.outer(share, spread[best])
-    slopes[chosen] = 2 * np.linalg.solve(curvature[np.ix_(chosen, chosen)], sums[chosen])
-    return slopes, int((sums**2 / np.diag(curvature)).argmax())
+@njit(error_model="numpy")
+def _scan_spans(
+    totals: np.ndarray, variances: np.ndarray, share: float
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    count, bins = totals.shape
+    chi2, lows, highs = np.zeros(count), np.zeros(count, np.int64), np.ones(count, np.int64)
+    for row in range(count):
+        total, variance, best = totals[row], variances[row], 0.0
+        for low in range(bins):
+            before, spent = (total[low - 1], variance[low - 1]) if low else (0.0, 0.0)
+            for last in range(low, bins):
+                held = variance[last] - spent
+                if held > share * variance[-1]:
+                    break
+                value = (total[last] - before) ** 2 / (held + _FEWEST)
+                # A run that is open at one end has one edge fewer to fit to noise.
+                worth = value - _PRICE / 2 * (low > 0 and last + 1 < bins)
+                if worth > best:
+                    best, chi2[row], lows[row], highs[row] = worth, value, low, last + 1
+    return chi2, lows, highs
+
+
+def _fit_terms(table: np.ndarray, weights: np.ndarray, even: int) -> tuple[float, tuple[Term, ...]]:
+    """Log-odds to first order, from the terms that pay their price; and χ² less those prices."""
+    odd = table[:, even:] * weights[:, None]
+    factors = np.c_[table[:, :even], np.ones_like(weights)]
+    variances = np.square(odd).T @ np.square(factors) + _FEWEST
+    prices = _PRICE * np.r_[np.full(even, 2), 1]
+    columns, chosen = np.zeros((len(table), 0)), []
+    slopes, worth, paid = np.zeros(0), 0.0, 0.0
+    for _ in range(_MOST_TERMS):
+        left = (1 - columns @ slopes).astype(np.float32)
+        gains = ((odd.T * left) @ factors) ** 2 / variances - prices
+        best, factor = map(int, np.unravel_index(gains.argmax(), gains.shape))
+        columns = np.c_[columns, odd[:, best] * factors[:, factor]]
+        sums = columns.sum(axis=0)
+        refitted = np.linalg.solve(columns.T @ columns + _FEWEST * np.eye(len(sums)), sums)
+        paid += prices[factor]
+        if refitted @ sums - paid <= worth:
+            break
+        slopes, worth = refitted, refitted @ sums - paid
+        chosen.append((even + best, factor) if factor < even else (even + best,))
+    return worth, tuple(zip(chosen, (2 * slopes).tolist(), strict=True))

@@ -1,4 +1,7 @@
-"""Bounded, invariant functions of the jets, each either even or odd under parity."""
+"""Bounded, invariant functions of the jets, each either even or odd under parity.
+
+Only products and sums act on the signed sines, so parity negates the odd features exactly.
+"""
 
 from dataclasses import dataclass
 from itertools import combinations
@@ -9,54 +12,114 @@ from pvstat.events.coordinates import polar_coordinates
 from pvstat.events.record import Events
 from pvstat.taggers.inputs import Inputs
 
-SOFT_LIMIT = 4.0
+
+class _Jets:
+    """The hardest jets, (jets, events), and every pair i < j of them, (pairs, events)."""
+
+    def __init__(self, events: Events, jets: int) -> None:
+        pt, eta, phi = (part.T.astype(np.float32, "C") for part in polar_coordinates(events, jets))
+        self.eta = eta
+        self.present = (pt > 0).astype(np.float32)
+        self.cos = cos = np.cos(np.abs(phi)) * self.present
+        self.sin = sin = np.sin(np.abs(phi)) * np.sign(phi)
+        total = np.maximum(pt.sum(axis=0), 1)
+        self.share = pt / total
+        self.log_total = np.log(total)
+        self.log_pt = np.log(np.maximum(pt, 1))
+        self.log_share = (self.log_pt - self.log_total) * self.present
+        self.i, self.j = i, j = np.triu_indices(jets, 1)
+        self.both = self.present[i] * self.present[j]
+        self.gap = (eta[j] - eta[i]) * self.both
+        self.middle = (eta[j] + eta[i]) * self.both / 2
+        self.cos_gap = cos[j] * cos[i] + sin[j] * sin[i]
+        self.sin_gap = sin[j] * cos[i] - cos[j] * sin[i]
+        # A pair's squared mass over 2 pT pT', kept from vanishing for jets that nearly touch.
+        self.distance = np.cosh(self.gap) - self.cos_gap + np.float32(0.05)
 
 
-def jet_features(events: Events, inputs: Inputs, jets: int) -> tuple[np.ndarray, np.ndarray]:
-    """The even and the odd features of so many jets: float32, one row a feature.
+@dataclass(frozen=True)
+class OrderedJets:
+    """The whole event as one position, where each jet is known by its rank in pT."""
 
-    Only products and sums act on the signed sines, so parity negates the odd rows exactly.
+    inputs: Inputs
+    jets: int
+
+    def __call__(self, events: Events) -> tuple[np.ndarray, np.ndarray]:
+        x = _Jets(events, self.jets)
+        angles = _out_of_plane(x)
+        log_distance = np.log(x.distance) * x.both
+        even = [
+            x.log_share,
+            x.log_pt,
+            [x.log_total],
+            -np.diff(x.log_pt[:3], axis=0),
+            log_distance + (x.log_pt[x.i] + x.log_pt[x.j]) * x.both,  # ln m² of each pair
+            np.abs(x.gap),
+            np.abs(angles[:1]),
+            x.eta,
+            x.share * np.sinh(x.eta),
+            np.abs(x.eta),
+            x.gap,
+            x.cos_gap,
+            log_distance,
+            x.present[3:],
+            x.sin[2:] * x.sin[1],
+            self.inputs.columns(events, self.jets, encode=True).T,
+        ]
+        twist, lean = x.sin_gap * x.gap, x.sin_gap * np.tanh(x.middle)
+        odd = [x.sin_gap, twist, lean, twist * x.cos_gap, twist / x.distance, lean / x.distance]
+        odd += [angles, _sharp(angles), _sharp(twist)]
+        return np.concatenate(even)[:, None], np.concatenate(odd)[:, None]
+
+
+@dataclass(frozen=True)
+class JetPairs:
+    """Each pair of jets as a position, set against the other jets.
+
+    No feature changes if the two jets, or the two beams, are exchanged. Physics seldom knows a
+    jet's rank, so what is learnt from one pair holds for all, and takes far fewer events.
     """
-    pt, eta, phi = (part.T.astype(np.float32) for part in polar_coordinates(events, jets))
-    present = (pt > 0).astype(np.float32)
-    cos = np.cos(np.abs(phi)) * present
-    sin = np.sin(np.abs(phi)) * np.sign(phi)
-    total = np.maximum(pt.sum(axis=0), 1)
-    share = pt / total
-    i, j = np.array(list(combinations(range(jets), 2))).T
-    both = present[i] * present[j]
-    gap = (eta[j] - eta[i]) * both
-    middle = (eta[j] + eta[i]) * both / 2
-    cos_gap = cos[j] * cos[i] + sin[j] * sin[i]
-    sin_gap = sin[j] * cos[i] - cos[j] * sin[i]
-    # A pair's squared mass over 2 pT pT', kept from vanishing for jets that nearly touch.
-    distance = np.cosh(gap) - cos_gap + np.float32(0.05)
-    even = [
-        np.log(np.maximum(pt, 1) / total) * present,
-        np.log(np.maximum(pt, 1))[[0, 2]],
-        eta,
-        share * np.sinh(eta),
-        np.abs(eta),
-        gap,
-        cos_gap,
-        np.log(distance) * both,
-        present[3:],
-        sin[2:] * sin[1],
-        inputs.columns(events, jets, encode=True).T,
-    ]
-    twist, lean = sin_gap * gap, sin_gap * np.tanh(middle)
-    angles = _out_of_plane(eta, cos, sin, present)
-    odd = [sin_gap, twist, lean, twist * cos_gap, twist / distance, lean / distance]
-    odd += [angles, _sharp(angles), _sharp(twist)]
-    return np.concatenate(even), np.concatenate(odd)
+
+    inputs: Inputs
+    jets: int
+
+    def __call__(self, events: Events) -> tuple[np.ndarray, np.ndarray]:
+        x = _Jets(events, self.jets)
+
+        def of_others(values: np.ndarray) -> np.ndarray:
+            return values.sum(axis=0) - values[x.i] - values[x.j]
+
+        boost, speed = x.share * x.eta, np.tanh(x.eta)
+        others = of_others(boost) / np.maximum(of_others(x.share), np.float32(1e-3))
+        ours, theirs = np.tanh(x.middle), np.tanh(others)
+        twist, soft_twist = x.sin_gap * x.gap, x.sin_gap * np.tanh(x.gap)
+        even = [
+            *map(np.abs, (x.gap, x.middle, others, x.middle - others, boost.sum(axis=0))),
+            x.cos_gap,
+            np.log(x.distance),
+            x.log_total,
+            np.log1p((x.share * (np.cosh(x.eta) - 1)).sum(axis=0)),
+            ours * theirs,
+            speed[x.i] * speed[x.j],
+        ]
+        odd = [twist, soft_twist, twist / x.distance, soft_twist * x.cos_gap]
+        odd.append(x.sin_gap * (speed[x.j] - speed[x.i]))
+        extras = [part.T for part in self.inputs.parts(events, self.jets, encode=True)]
+        even += [part for part in extras if len(part) == 1]
+        for label in (x.log_share, *(part for part in extras if len(part) > 1)):
+            step = label[x.j] - label[x.i]
+            even += [label[x.i] + label[x.j], of_others(label), step * step]
+            even += [step * x.gap * ours, step * x.gap * theirs]
+            lean = step * x.sin_gap
+            odd += [lean * ours, lean * theirs, lean * ours / x.distance]
+        return np.array([part * x.both for part in even]), np.array(odd)
 
 
-def _out_of_plane(
-    eta: np.ndarray, cos: np.ndarray, sin: np.ndarray, present: np.ndarray
-) -> np.ndarray:
+def _out_of_plane(jets: _Jets) -> np.ndarray:
     """For each three jets, the sine of the last one's angle to the plane of the others."""
-    x, y, z = cos / np.cosh(eta), sin / np.cosh(eta), np.tanh(eta) * present
-    i, j, k = np.array(list(combinations(range(len(eta)), 3))).T
+    cosh = np.cosh(jets.eta)
+    x, y, z = jets.cos / cosh, jets.sin / cosh, np.tanh(jets.eta)
+    i, j, k = np.array(list(combinations(range(len(z)), 3))).T
     normal = [y[i] * z[j] - z[i] * y[j], z[i] * x[j] - x[i] * z[j], x[i] * y[j] - y[i] * x[j]]
     volume = normal[0] * x[k] + normal[1] * y[k] + normal[2] * z[k]
     return volume / np.sqrt(sum(part * part for part in normal) + np.float32(1e-6))
@@ -65,26 +128,3 @@ def _out_of_plane(
 def _sharp(odd: np.ndarray) -> np.ndarray:
     """Nearly the sign, for asymmetries that do not fade as events approach their mirror images."""
     return odd / np.sqrt(odd * odd + np.float32(1e-3))
-
-
-@dataclass(frozen=True, eq=False)
-class Scaling:
-    """Brings each feature to about unit size, and bounds it: tails are what a network overfits."""
-
-    centres: np.ndarray
-    widths: np.ndarray
-
-    @classmethod
-    def fit(cls, even: np.ndarray, odd: np.ndarray) -> "Scaling":
-        rows = np.concatenate([even, odd]).astype(np.float64)
-        centres = np.r_[rows[: len(even)].mean(axis=1), np.zeros(len(odd))][:, None]
-        # Zero mostly stands for an absent jet. Counting it would blow up the features of rare ones.
-        filled = rows != 0
-        squares = ((rows - centres) ** 2 * filled).sum(axis=1) / np.maximum(filled.sum(axis=1), 1)
-        widths = np.sqrt(squares)[:, None]
-        widths[widths <= 1e-6 * np.abs(centres)] = 1
-        return cls(centres.astype(np.float32), widths.astype(np.float32))
-
-    def __call__(self, even: np.ndarray, odd: np.ndarray) -> np.ndarray:
-        rows = ((np.concatenate([even, odd]) - self.centres) / self.widths).clip(-1e6, 1e6)
-        return rows / np.sqrt(1 + np.square(rows / np.float32(SOFT_LIMIT)))

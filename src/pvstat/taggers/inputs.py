@@ -53,7 +53,12 @@ class Inputs(Record):
 
     def columns(self, events: Events, jets: int = JETS, *, encode: bool = False) -> np.ndarray:
         """The extras, as a table with one row an event. `encode` spells out the flavours."""
-        parts = [np.zeros((len(events), 0))]
+        parts = self.parts(events, jets, encode=encode)
+        return np.hstack([np.zeros((len(events), 0), dtype=np.float32), *parts])
+
+    def parts(self, events: Events, jets: int, *, encode: bool) -> list[np.ndarray]:
+        """The extras in float32, each as (events, jets) or (events, 1)."""
+        parts = []
         for name in self.extras:
             if _is_per_jet(name):
                 values = events.jets.padded(name.removeprefix(_PER_JET), jets)
@@ -67,7 +72,7 @@ class Inputs(Record):
                 parts += _flavour_features(values)
             else:
                 parts.append(values)
-        return np.concatenate(parts, axis=1, dtype=np.float32)
+        return [part.astype(np.float32) for part in parts]
 
     def pictures(self, events: Events) -> np.ndarray:
         return make_images(events.jets) if self.images == "jets" else calo_images(events)

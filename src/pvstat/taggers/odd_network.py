@@ -1,31 +1,36 @@
-"""f = Σ (odd features) × h(even features), which is odd by construction and takes one pass."""
+"""The network of the tuned NN and CNN: one perceptron gives h for every odd feature of a view."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from pvstat.taggers.features import Scaling
-from pvstat.taggers.tensors import Shapes, Tensor, dense, torch
+from pvstat.events.record import Events
+from pvstat.taggers.tensors import Shapes, Tensor, dense, split_layers, torch
+from pvstat.taggers.views import ScaledView
 
 
 @dataclass(frozen=True, eq=False)
 class OddNetwork:
-    scaling: Scaling
-    even: int
-    """How many of the features are even. They come first."""
+    view: ScaledView
     width: int
 
     @property
     def shapes(self) -> Shapes:
-        odd = len(self.scaling.widths) - self.even
-        return [(self.width, self.even), (self.width, self.width), (odd, self.width)]
+        return [(self.width, self.view.even), (self.width, self.width), (self.view.odd, self.width)]
 
-    def table(self, even: np.ndarray, odd: np.ndarray) -> np.ndarray:
-        """The scaled features, with one row an event."""
-        return self.scaling(even, odd).T.copy()
+    def features(self, events: Events) -> np.ndarray:
+        return self.view(events)
 
-    def forward(self, layers: list[tuple[Tensor, Tensor]], table: Tensor) -> Tensor:
-        hidden, odd = table[:, : self.even].T, table[:, self.even :].T.contiguous()
+    def forward(self, layers: list[tuple[Tensor, Tensor]], features: Tensor) -> Tensor:
+        hidden, odd = features.flatten(0, 1).T.split([self.view.even, self.view.odd])
         for layer in layers[:-1]:
             hidden = torch.nn.functional.silu(dense(layer, hidden))
-        return (dense(layers[-1], hidden) * odd).sum(dim=1) / len(odd)
+        terms = (dense(layers[-1], hidden) * odd.contiguous()).sum(dim=1)
+        return terms.unflatten(1, features.shape[:2]).sum(dim=2) / self.view.odd
+
+    def prune(self, parameters: Tensor, amounts: Tensor) -> None:
+        """The group lasso: shrink the RMS of each feature's weights by its member's amount."""
+        (first, _), *_, (last, _) = split_layers(parameters, self.shapes)
+        for weights in (first.mT, last):
+            sizes = weights.square().mean(dim=2, keepdim=True).sqrt_().add_(1e-12)
+            weights.mul_((1 - amounts[..., None] / sizes).clamp_(min=0))

@@ -8,9 +8,9 @@ import numpy as np
 
 from pvstat.events.record import Events
 from pvstat.progress import track
-from pvstat.taggers.ensemble import Architecture, Ensemble, predict
 from pvstat.taggers.inputs import ROTATION, Inputs
 from pvstat.taggers.interface import in_slices, prior_of
+from pvstat.taggers.networks import Architecture, Ensemble, Team, predict
 from pvstat.taggers.paper import mirror_signs, paper_features, split_validation
 from pvstat.taggers.quality import log_ratio, unit_weights
 from pvstat.taggers.tensors import (
@@ -157,4 +157,4 @@ class PaperLearner:
                     best_quality, best_round = quality, number
                 elif number - best_round >= self.patience:
                     break
-        return Ensemble(network, best, np.ones(1))
+        return Ensemble((Team(network, best),), np.ones(1))

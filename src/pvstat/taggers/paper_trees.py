@@ -9,9 +9,11 @@ from pvstat.taggers import boosting
 from pvstat.taggers.inputs import Inputs
 from pvstat.taggers.interface import prior_of
 from pvstat.taggers.paper import mirror_signs, paper_features, split_validation
-from pvstat.taggers.quality import log_ratio
+from pvstat.taggers.quality import log_ratio, unit_weights
 
 _STRIDE = 50
+_SETTINGS = {"eta": 0.1, "min_child_weight": 10_000}
+_REAL_LESS_MIRRORED = np.array([[1], [-1]], dtype=np.float32)
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,7 +22,8 @@ class PaperTrees:
     model: np.ndarray
 
     def __call__(self, events: Events) -> np.ndarray:
-        return boosting.evaluate(boosting.unpack(self.model), _rows(events, self.inputs))
+        booster = boosting.unpack(self.model)
+        return boosting.evaluate(booster, _rows(events, self.inputs), _REAL_LESS_MIRRORED)
 
 
 @dataclass(frozen=True)
@@ -33,17 +36,14 @@ class PaperTreeLearner:
 
     def __call__(self, events: Events, rng: np.random.Generator) -> PaperTrees:
         training, validation = split_validation(events)
-        booster = boosting.xgboost.train(
-            {**boosting.SETTINGS, "eta": 0.1, "min_child_weight": 10_000, "device": self.device},
-            boosting.xgboost.QuantileDMatrix(_rows(training, self.inputs), nthread=1),
-            self.trees,
-            obj=boosting.objective(training.weights, prior_of(training)),
-        )
-        booster.set_param("device", "cpu")
+        weights, prior = unit_weights(training.weights), prior_of(training).astype(np.float32)
+        loss = boosting.objective(_REAL_LESS_MIRRORED, weights, prior)
+        matrix = boosting.bin_rows(_rows(training, self.inputs))
+        booster, _ = boosting.grow(matrix, loss, self.trees, self.device, _SETTINGS)
         rows = _rows(validation, self.inputs)
         f, qualities = np.zeros(len(validation)), []
         for first in range(0, self.trees, _STRIDE):
-            f += boosting.evaluate(booster, rows, (first, first + _STRIDE))
+            f += boosting.evaluate(booster, rows, _REAL_LESS_MIRRORED, (first, first + _STRIDE))
             qualities.append(log_ratio(f, prior_of(validation)) @ validation.weights)
         best = _STRIDE * (int(np.argmax(qualities)) + 1)
         return PaperTrees(self.inputs, boosting.pack(booster[:best]))
@@ -51,4 +51,4 @@ class PaperTreeLearner:
 
 def _rows(events: Events, inputs: Inputs) -> np.ndarray:
     features = paper_features(events, inputs)
-    return boosting.with_mirror_images(features, mirror_signs(features.shape[1]))
+    return np.stack([features, features * mirror_signs(features.shape[1])])

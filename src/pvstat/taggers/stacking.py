@@ -2,9 +2,13 @@
 
 import numpy as np
 
-from pvstat.taggers.quality import miss_probability
+from pvstat.events.record import Events
+from pvstat.taggers.interface import prior_of
+from pvstat.taggers.quality import effective_scale, miss_probability
 
 _SWEEPS = 200
+# The members change, so older blocks fade as this power of the growth in events.
+_FADING = 3
 # Keeps f from vanishing, so that a search always makes its test, at no cost in evidence.
 _FLOOR = 1e-4
 
@@ -12,28 +16,22 @@ _FLOOR = 1e-4
 class Stack:
     """Non-negative weights for members' log-odds. Members that predict nothing shrink away."""
 
-    def __init__(self, members: int, memory: float = 3.0, doubt: float = 1.0) -> None:
+    def __init__(self, members: int) -> None:
         self.weights = np.full(members, _FLOOR)
-        self._memory = memory
-        self._doubt = doubt
         self._slope = np.zeros(members)
         self._curvature = np.zeros((members, members))
 
-    def update(
-        self, predictions: np.ndarray, counts: np.ndarray, prior: np.ndarray, growth: float
-    ) -> None:
-        """Take in (members, events) predictions for a new block.
-
-        `counts` are its weights in effective events. `growth` is the factor by which the block
-        enlarges the data: the members change, so older blocks fade as a power of it.
-        """
+    def update(self, predictions: np.ndarray, events: Events) -> None:
+        """Take in (members, events) predictions for the new block with which `events` end."""
+        old = len(events) - predictions.shape[1]
+        counts = events.weights[old:] * effective_scale(events.weights)
         predictions = predictions.astype(np.float64)
-        miss = miss_probability(self.weights @ predictions + prior)
+        miss = miss_probability(self.weights @ predictions + prior_of(events)[old:])
         # Spreading the negative weights over all events keeps the curvature positive.
         positive = np.abs(counts) * max(counts.sum(), 0) / max(np.abs(counts).sum(), 1e-300)
         curvature = (predictions * (positive * miss * (1 - miss))) @ predictions.T
         slope = predictions @ (counts * miss) + curvature @ self.weights
-        fade = growth**-self._memory
+        fade = (old / len(events)) ** _FADING
         self._slope = fade * self._slope + slope
         self._curvature = fade * self._curvature + curvature
         self._solve()
@@ -51,4 +49,4 @@ class Stack:
                 break
         # As James and Stein would: noise alone gives each weight in use about one unit of χ².
         chi2 = weights @ curvature @ weights
-        self.weights = np.maximum(weights * chi2 / (chi2 + self._doubt), _FLOOR)
+        self.weights = np.maximum(weights * chi2 / (chi2 + 1), _FLOOR)

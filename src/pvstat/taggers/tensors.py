@@ -88,7 +88,7 @@ def loss_gradient(f: Tensor, weights: Tensor, prior: Tensor, parameters: Tensor)
 
 
 class Adam:
-    """Adam with decoupled weight decay. torch's own takes a second to import."""
+    """torch's own Adam takes a second to import."""
 
     def __init__(self, parameters: Tensor, momentum: float = 0.9) -> None:
         self._parameters = parameters.detach()
@@ -97,11 +97,11 @@ class Adam:
         self._momentum = momentum
         self._steps = 0
 
-    def step(self, gradient: Tensor, rate: float | Tensor, decay: float | Tensor = 0.0) -> None:
-        """`rate` and `decay` may be columns, with a value for each member."""
+    def step(self, gradient: Tensor, rate: float | Tensor) -> None:
+        """`rate` may be a column, with a value for each member."""
         self._steps += 1
         self._mean.lerp_(gradient, 1 - self._momentum)
         self._square.lerp_(gradient.square(), 0.001)
         spread = (self._square / (1 - 0.999**self._steps)).sqrt_().add_(1e-8)
         direction = (self._mean / spread).div_(1 - self._momentum**self._steps)
-        self._parameters.sub_(direction.add_(self._parameters * decay).mul_(rate))
+        self._parameters.sub_(direction.mul_(rate))

@@ -1,0 +1,65 @@
+"""Trained networks as taggers. They are always tested on the CPU."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from pvstat.events.record import Events
+from pvstat.taggers.corner import Corner
+from pvstat.taggers.interface import in_slices
+from pvstat.taggers.tensors import Shapes, Tensor, one_thread, split_layers, torch
+
+_SLICE = 8192
+_BATCH = 1024
+
+
+class Architecture(Protocol):
+    """A network without its parameters."""
+
+    @property
+    def shapes(self) -> Shapes: ...
+
+    def features(self, events: Events) -> np.ndarray:
+        """float32, indexed first by event."""
+
+    def forward(self, layers: list[tuple[Tensor, Tensor]], features: Tensor) -> Tensor:
+        """f, as (members, events)."""
+
+
+@dataclass(frozen=True, eq=False)
+class Team:
+    """Networks of one architecture, which are evaluated together."""
+
+    architecture: Architecture
+    parameters: np.ndarray
+    corner: Corner | None = None
+    """One more member, which comes last."""
+
+    def __call__(self, features: np.ndarray) -> np.ndarray:
+        """Each member's f, as (members, events)."""
+        tensors = map(torch.from_numpy, (self.parameters, features))
+        networks = predict(self.architecture, *tensors)
+        return networks if self.corner is None else np.vstack([networks, self.corner(features)])
+
+
+@dataclass(frozen=True, eq=False)
+class Ensemble:
+    """A tagger: the weighted sum of all its teams' members."""
+
+    teams: tuple[Team, ...]
+    weights: np.ndarray
+
+    def __call__(self, events: Events) -> np.ndarray:
+        return in_slices(self._evaluate, events, _SLICE)
+
+    def _evaluate(self, events: Events) -> np.ndarray:
+        members = np.vstack([team(team.architecture.features(events)) for team in self.teams])
+        return (self.weights[:, None] * members).sum(axis=0)
+
+
+def predict(architecture: Architecture, parameters: Tensor, features: Tensor) -> np.ndarray:
+    with one_thread(), torch.no_grad():
+        layers = split_layers(parameters, architecture.shapes)
+        parts = [architecture.forward(layers, part) for part in features.split(_BATCH)]
+        return torch.cat(parts, dim=1).cpu().numpy()

@@ -1,0 +1,60 @@
+"""What the tuned taggers look at: even and odd features at a few positions in each event.
+
+Each of them is f = Σ (an odd feature) × h(the even features), summed over the positions. That is
+odd by construction, and needs no second pass over the mirror image.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from pvstat.events.record import Events
+from pvstat.taggers.interface import in_slices
+
+View = Callable[[Events], tuple[np.ndarray, np.ndarray]]
+"""The even and the odd features: float32, each (features, positions, events)."""
+
+SOFT_LIMIT = 4.0
+
+_SLICE = 2048
+_SCALING_SAMPLE = 4096
+
+
+@dataclass(frozen=True, eq=False)
+class ScaledView:
+    """Brings each feature to about unit size, and bounds it: tails are what a tagger overfits."""
+
+    view: View
+    centres: np.ndarray
+    widths: np.ndarray
+    even: int
+    """How many of the features are even. They come first."""
+
+    @classmethod
+    def fit(cls, view: View, events: Events) -> "ScaledView":
+        even, odd = view(events.take(slice(_SCALING_SAMPLE)))
+        rows = np.concatenate([even, odd], dtype=np.float64).reshape(len(even) + len(odd), -1)
+        centres = rows.mean(axis=1) * (np.arange(len(rows)) < len(even))
+        # Zero mostly stands for an absent jet. Counting it would blow up the features of rare ones.
+        filled = rows != 0
+        squares = ((rows - centres[:, None]) ** 2 * filled).sum(axis=1)
+        widths = np.sqrt(squares / np.maximum(filled.sum(axis=1), 1))
+        widths[widths <= 1e-6 * np.abs(centres)] = 1
+        return cls(view, centres.astype(np.float32), widths.astype(np.float32), len(even))
+
+    @property
+    def odd(self) -> int:
+        return len(self.widths) - self.even
+
+    def __call__(self, events: Events) -> np.ndarray:
+        """float32, as (events, positions, features)."""
+        return in_slices(self._table, events, _SLICE)
+
+    def _table(self, events: Events) -> np.ndarray:
+        table = np.concatenate(self.view(events))
+        table -= self.centres[:, None, None]
+        table /= self.widths[:, None, None]
+        table.clip(-1e6, 1e6, out=table)
+        table /= np.sqrt(1 + np.square(table / np.float32(SOFT_LIMIT)))
+        return table.T.copy()
