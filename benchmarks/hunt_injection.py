@@ -1,10 +1,11 @@
 """What does the outlier cut gain on an injected resonance?
 
-    pvstat simulate --process sm --events 1000000 -o sm.root
-    pvstat simulate --process resonance --events 2000 --seed 2 -o resonance.root
-    python benchmarks/hunt_injection.py sm.root --signal resonance.root --counts 100 200
+    pvstat simulate --process sm --events 500000 --seed 1 -o sm_1.root
+    pvstat simulate --process resonance --events 2000 --seed 12 -o resonance.root
+    python benchmarks/hunt_injection.py sm_1.root --signal resonance.root --count 200
 
-Both significances are global: "before" covers the spectra without a cut, "after" covers all.
+Each trial injects other signal events into the same background. Both significances are global:
+"before" covers only the spectra without a cut, and "after" covers all.
 """
 
 import argparse
@@ -20,22 +21,23 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("files", nargs="+")
     parser.add_argument("--signal", required=True)
-    parser.add_argument("--counts", nargs="+", type=int, default=[100, 200])
+    parser.add_argument("--count", type=int, default=200)
+    parser.add_argument("--trials", type=int, default=5)
     parser.add_argument("--score", default="stouffer")
     arguments = parser.parse_args()
     background = list(open_events(arguments.files, content=CONTENT))
-    signal = open_events(arguments.signal, content=CONTENT).read()
-    for count in arguments.counts:
-        injected = signal.take(slice(count))
+    signal, count = open_events(arguments.signal, content=CONTENT).read(), arguments.count
+    if count * arguments.trials > len(signal):
+        parser.error(f"the signal has only {len(signal):,} events")
+    for trial in range(arguments.trials):
+        injected = signal.take(slice(trial * count, (trial + 1) * count))
         result = pvstat.hunt([*background, injected], score=arguments.score, jobs=1)
-        uncut = [spectrum for spectrum in result.spectra if spectrum.cut == NO_CUT]
+        before = combine_spectra([each for each in result.spectra if each.cut == NO_CUT])
         best = result.best
-        same = next(spectrum for spectrum in uncut if spectrum.name == best.name)
         print(
-            f"{len(injected)} in {result.events:,}: before {combine_spectra(uncut).significance:.1f}σ "
-            f"({same.local.significance:.1f}σ locally in {same.name}), "
-            f"after {result.global_.significance:.1f}σ ({best.local.significance:.1f}σ locally), "
-            f"{best.cut}, {best.window.low:.0f}–{best.window.high:.0f} GeV",
+            f"{count} in {result.events:,}: before {before.significance:.1f}σ, "
+            f"after {result.global_.significance:.1f}σ ({best.local.significance:.1f}σ locally) "
+            f"in {best.name}, {best.cut}, {best.window.low:.0f}–{best.window.high:.0f} GeV",
             flush=True,
         )
 

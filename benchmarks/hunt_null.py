@@ -1,7 +1,9 @@
 """How often does `hunt` fire on Standard Model events?
 
-    pvstat simulate --process sm --events 5000000 -o sm.root
-    python benchmarks/hunt_null.py sm.root --sizes 50000 500000 5000000
+    for k in $(seq 10); do
+        pvstat simulate --process sm --events 500000 --seed $k -o sm_$k.root
+    done
+    python benchmarks/hunt_null.py sm_*.root --sizes 50000 500000 5000000
 
 For each size, the events are cut into as many independent samples as they allow.
 """
@@ -36,8 +38,9 @@ def weighted(parts, spread, rng):
     return Events(**vars(events) | {"weights": weights})
 
 
-def shares(p_values):
-    return "  ".join(f"{level:g}: {np.mean(np.array(p_values) <= level):.4f}" for level in LEVELS)
+def tally(tests):
+    p_values = np.array([test.global_.p_value for test in tests])
+    return "  ".join(f"{level:g}: {np.sum(p_values <= level)}" for level in LEVELS)
 
 
 def main():
@@ -63,11 +66,11 @@ def main():
         valid = [spectrum for spectrum in spectra if spectrum.valid]
         worst = min(results, key=lambda result: result.best.global_.p_value)
         print(f"{len(results)} samples of {size:,}: {len(spectra)} spectra, {len(valid)} valid")
-        print("  share of global p up to   ", shares([r.global_.p_value for r in results]))
-        print("  share of a spectrum's p   ", shares([s.global_.p_value for s in valid]))
+        print("  samples with a global p up to", tally(results))
+        print("  spectra with their own p up to", tally(valid))
         print(
             f"  smallest global p {worst.global_.p_value:.3g} ({worst.global_.significance:.2f}σ), "
-            f"in {worst.best.name}, {worst.best.cut}, "
+            f"{worst.best.local.significance:.1f}σ locally in {worst.best.name}, {worst.best.cut}, "
             f"{worst.best.window.low:.0f}–{worst.best.window.high:.0f} GeV",
             flush=True,
         )

@@ -1,10 +1,10 @@
 """How well does each outlier score separate a signal from the Standard Model?
 
-    pvstat simulate --process sm --events 1000000 -o sm.root
-    pvstat simulate --process charged-higgs --events 1000 --seed 1 -o higgs.root
-    python benchmarks/hunt_scores.py sm.root higgs.root
+    pvstat simulate --process charged-higgs --events 1000 --seed 11 -o higgs.root
+    python benchmarks/hunt_scores.py sm_1.root sm_6.root higgs.root
 
 As in arXiv:2110.06277, the scores see the whole matrix and are fitted to the mixture.
+hunt_null.py shows how to make the Standard Model files.
 """
 
 import argparse

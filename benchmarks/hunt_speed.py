@@ -1,9 +1,9 @@
 """CPU time and peak memory of the whole `pvstat hunt` command, plots and start-up included.
 
-    pvstat simulate --process sm --events 1000000 -o sm.root
-    python benchmarks/hunt_speed.py sm.root
+    python benchmarks/hunt_speed.py sm_1.root sm_2.root
 
-Further arguments, such as `--score autoencoder`, go to the command.
+Further arguments, such as `--score autoencoder`, go to the command. hunt_null.py shows how to make
+the files.
 """
 
 import argparse

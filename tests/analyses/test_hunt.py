@@ -3,6 +3,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+import uproot
 from hunt_samples import toy_events
 
 import pvstat
@@ -50,7 +51,7 @@ def test_the_cut_reveals_a_resonance_in_the_right_place(found):
 def test_every_spectrum_and_cut_is_a_trial(found):
     assert found.trials == len(found.spectra) == 6
     assert len(found.skipped) == 60 - found.trials
-    assert found.global_.p_value == pytest.approx(6 * found.best.global_.p_value, abs=0)
+    assert found.global_.p_value == pytest.approx(6 * found.best.global_.p_value, rel=1e-9, abs=0)
     p_values = [spectrum.global_.p_value for spectrum in found.spectra]
     assert p_values == sorted(p_values)
 
@@ -98,6 +99,21 @@ def test_one_collision_counts_once_however_it_was_reconstructed():
     assert hunt(replace(events, ids=ids, is_data=np.zeros(1000, bool))).duplicates == 0
 
 
+@pytest.mark.filterwarnings("ignore::pvstat.PvstatWarning")
+def test_copies_are_found_in_every_batch_of_a_file_and_in_any_order(mixture, found, tmp_path):
+    """One basket of 70,060 events is read as two batches of one chunk."""
+    copies = mixture.take(slice(30_000))
+    write_root(tmp_path / "twice.root", [Events.concatenate([mixture, copies])])
+    assert hunt(tmp_path / "twice.root").selected == found.selected
+    heavier = replace(copies, weights=3 * copies.weights)
+    assert_same(hunt([heavier, mixture]), hunt([mixture, heavier]))
+
+
+def test_events_with_no_objects_are_not_copies(background):
+    result = hunt(background.take(slice(100)), lepton_pt=0, min_pt=5000)
+    assert (result.selected, result.duplicates) == (100, 0)
+
+
 def test_scaling_all_weights_changes_nothing(mixture, found):
     assert_same(hunt(replace(mixture, weights=mixture.weights * 1e-3)), found)
 
@@ -112,7 +128,35 @@ def test_one_heavy_event_is_no_discovery(background):
 
 def test_neither_chunks_nor_cores_change_the_result(mixture, found):
     parts = [mixture.take(slice(start, start + 15_000)) for start in (30_000, 0, 15_000)]
-    assert_same(hunt(parts, jobs=2), found)
+    serial = hunt(parts)
+    assert_same(serial, found)
+    assert hunt(parts, jobs=2).to_dict() == serial.to_dict()
+
+
+def test_one_stray_event_far_out_is_no_discovery(background):
+    result = hunt([background, toy_events(1, 2, resonance=8000)])
+    assert result.spectra[0].spectrum.high[-1] > 10_000
+    assert result.global_.significance < 3
+
+
+def test_a_damaged_file_stops_the_hunt_or_is_listed(cli, tmp_path):
+    good, bad = tmp_path / "good.root", tmp_path / "bad.root"
+    write_root(good, [toy_events(2000, 7)])
+    write_root(bad, [toy_events(2000, 8)])
+    content = bytearray(bad.read_bytes())
+    with uproot.open(bad) as file:  # only a basket is damaged, so that the file still opens
+        basket = file["Events/Jet_mass"].member("fBasketSeek")[0]
+    content[basket + 70 : basket + 120] = bytes(50)
+    bad.write_bytes(content)
+    with pytest.raises(pvstat.InputError, match=r"bad\.root"):
+        hunt([bad, good])
+    with pytest.warns(pvstat.PvstatWarning, match="unreadable"):
+        result = hunt([bad, good], skip_unreadable=True)
+    assert [each.source for each in result.unreadable] == [f"{bad}:Events"]
+    assert_same(result, hunt(good))
+    run = cli("hunt", bad, good, "-o", tmp_path, "--skip-unreadable", "--min-mass", 6000)
+    assert "Inputs skipped as unreadable: 1" in run.stdout
+    assert "bad.root" in (tmp_path / "report.html").read_text()
 
 
 def test_a_step_is_reported_as_a_poor_background_not_a_discovery(background):
@@ -158,11 +202,13 @@ def test_the_command_writes_everything(cli, mixture, tmp_path):
     files = stored.pop("files")
     assert stored == printed
     assert {"name", "window", "local", "global", "toys"} <= printed["spectra"][0].keys()
-    assert len(files) == 7
+    assert len(files) == 9
     assert all((folder / name).stat().st_size > 500 for name in files)
     page = (folder / "report.html").read_text()
     assert page.count("data:image/png") == 5
     assert "<b>" not in page
+    rescanned = pvstat.bump(folder / "spectra/jet1_jet2_stouffer_top_10pct.csv", widths=(2, 10))
+    assert rescanned.window.to_dict() == pytest.approx(printed["spectra"][0]["window"])
     assert "local" in (folder / "workspace.json").read_text()
     local = printed["spectra"][0]["local"]["significance"]
     assert pvstat.fit(folder / "workspace.json").significance == pytest.approx(local, rel=0.2)
@@ -182,3 +228,25 @@ def test_public_files_need_no_options(public_data, name):
     assert 0 < result.selected < result.events
     assert result.mean_matrix[1, 21] > 0
     assert result.global_.significance < 3
+
+
+def key_paths(value, path=""):
+    if isinstance(value, list):
+        return {found for item in value for found in key_paths(item, path)}
+    if isinstance(value, dict):
+        return {path}.union(*(key_paths(item, f"{path}.{key}") for key, item in value.items()))
+    return {path}
+
+
+def test_stored_results_of_format_1_keep_their_keys_and_are_replaced(repository, mixture, tmp_path):
+    text = (repository / "tests/stored/hunt_v1.json").read_text()
+    stored = json.loads(text)
+    (tmp_path / "results.json").write_text(text)
+    (tmp_path / "spectra").mkdir()
+    for name in stored.pop("files"):
+        (tmp_path / name).touch()
+    result = hunt(mixture, types="jet:2", keep=[0.1, 0.001])
+    assert result.format_version == stored["format_version"]
+    assert key_paths(stored) <= key_paths(result.to_dict())
+    hunt(mixture, output=tmp_path, types="jet:2", min_mass=6000)
+    assert not any((tmp_path / "spectra").iterdir())

@@ -44,16 +44,18 @@ def test_a_constant_cell_and_an_empty_matrix_score_zero():
     assert not fit_scorer(surveyed)("event", matrices).any()
 
 
-def test_surveys_of_chunks_add_up_whatever_the_bounds():
+@pytest.mark.parametrize("splits", [[10, 300], range(7, 600, 7)])
+def test_surveys_of_chunks_add_up_whatever_the_bounds(splits):
     options = {"pairs": LAYOUT.pairs(), "sample_size": 50}
     matrices, hashes, whole = prepare(toy_events(600, 2), **options)
     total = None
-    for rows in np.split(np.arange(600), [10, 300]):
+    for rows in np.split(np.arange(600), splits):
         bounds = total and total.bounds
         part = survey(
             matrices.take(rows), np.ones(len(rows)), hashes[rows], bounds=bounds, **options
         )
         total = total + part if total else part
+    assert sum(len(held.hashes) for held in part.samples.values()) < len(rows) * len(part.samples)
     np.testing.assert_allclose(total.cells.sums, whole.cells.sums)
     np.testing.assert_array_equal(total.samples[WHOLE].hashes, np.sort(hashes)[:50])
     for name, sample in whole.samples.items():

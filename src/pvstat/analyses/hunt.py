@@ -13,7 +13,7 @@ from pvstat.analyses.hunt_results import HuntResult, HuntSettings
 from pvstat.analyses.hunt_scan import combine_spectra, scan_spectra
 from pvstat.analyses.hunt_summary import cautions
 from pvstat.anomaly.cuts import COMBINATIONS, TAILS, Cut, make_cuts
-from pvstat.anomaly.histograms import Sorter, place_cuts
+from pvstat.anomaly.histograms import Histograms, Sorter, place_cuts
 from pvstat.anomaly.layout import Layout, TypesSource
 from pvstat.anomaly.matrix import LEAVE_OUT
 from pvstat.anomaly.objects import CONTENT, Preselection
@@ -26,6 +26,7 @@ from pvstat.events.read import EventSource, Plan, open_events
 from pvstat.events.record import DEFAULT_SQRT_S
 from pvstat.extras import require
 from pvstat.files import PathLike
+from pvstat.tasks import Jobs
 
 # The sample that places a cut: large enough to leave this many events beyond the tightest one.
 _SAMPLE_SIZE, _SAMPLE_TAIL = 50_000, 50
@@ -57,8 +58,9 @@ def hunt(
     unit: str | None = None,
     sqrt_s: float | None = None,
     config: ConfigSource = None,
+    skip_unreadable: bool = False,
     seed: int = 0,
-    jobs: int | None = None,
+    jobs: Jobs = None,
 ) -> HuntResult:
     """Hunt a resonance in two-body masses, before and after cuts on an outlier score.
 
@@ -90,8 +92,9 @@ def hunt(
         unit: of the momenta in the files, if not the layout's.
         sqrt_s: the collision energy, if not the file's or 13 TeV.
         config: a TOML file or dict whose `[events]` names the branches.
-        seed: the same seed gives the same result, on any number of cores.
-        jobs: the cores to use; all by default.
+        skip_unreadable: leave out missing and damaged files, and list them, instead of stopping.
+        seed: the same seed gives the same result, on any number of workers.
+        jobs: how many cores to use, or a `distributed.Client`. Every core by default.
     """
     scores = list(dict.fromkeys(_choose("--score", name, SCORES) for name in _several(score)))
     cuts = make_cuts(
@@ -117,6 +120,7 @@ def hunt(
         config=config,
         unit=unit,
         sqrt_s=sqrt_s,
+        skip_unreadable=skip_unreadable,
         jobs=jobs,
     )
     settings = HuntSettings(
@@ -159,35 +163,40 @@ def _run(
     cuts: Sequence[Cut],
     edges: np.ndarray,
     settings: HuntSettings,
-    jobs: int | None,
+    jobs: Jobs,
 ) -> HuntResult:
     tightest = min((cut.keep for cut in cuts if cut.keep), default=1)
     sample_size = max(_SAMPLE_SIZE, math.ceil(_SAMPLE_TAIL / tightest))
-    first = first_pass(plan, recipe, sample_size=sample_size, seed=settings.seed, jobs=jobs)
-    surveyed = _checked_survey(first, recipe.preselection)
-    scorer = fit_scorer(surveyed, {name for cut in cuts for name in cut.scores}, seed=settings.seed)
-    thresholds = place_cuts(surveyed, scorer, cuts)
-    sorter = Sorter(
-        scorer=scorer,
-        cuts=cuts,
-        thresholds=thresholds,
-        edges=edges,
-        sqrt_s=settings.sqrt_s,
-        split_by=settings.split_by,
-    )
-    histograms = second_pass(plan, recipe, first, sorter, jobs=jobs)
-    spectra, skipped = scan_spectra(histograms.spectra, thresholds, edges, settings, jobs)
+    scores = {name for cut in cuts for name in cut.scores}
+
+    def both_passes(plan: Plan) -> tuple[FirstPass, Survey, Sorter, Histograms]:
+        first = first_pass(plan, recipe, sample_size=sample_size, seed=settings.seed, jobs=jobs)
+        surveyed = _checked_survey(first, recipe.preselection)
+        scorer = fit_scorer(surveyed, scores, seed=settings.seed)
+        sorter = Sorter(
+            scorer=scorer,
+            cuts=cuts,
+            thresholds=place_cuts(surveyed, scorer, cuts),
+            edges=edges,
+            sqrt_s=settings.sqrt_s,
+            split_by=settings.split_by,
+        )
+        return first, surveyed, sorter, second_pass(plan, recipe, first, sorter, jobs=jobs)
+
+    plan, (first, surveyed, sorter, histograms) = plan.attempt(both_passes)
+    spectra, skipped = scan_spectra(histograms.spectra, sorter.thresholds, edges, settings, jobs)
     result = HuntResult(
         global_=combine_spectra(spectra),
         trials=len(spectra),
         spectra=spectra,
         skipped=skipped,
         events=first.flow.events,
-        selected=first.flow.selected,
+        selected=first.flow.selected - first.duplicates,
         duplicates=first.duplicates,
         uneven_weights=any(spectrum.is_uneven for spectrum in histograms.spectra.values()),
         settings=settings,
         inputs=plan.summaries,
+        unreadable=plan.skipped,
         version=__version__,
         mean_matrix=surveyed.mean_matrix,
         score_distributions=histograms.scores,
@@ -216,7 +225,7 @@ def _checked_survey(first: FirstPass, cuts: Preselection) -> Survey:
         )
         raise InputError(f"none of the {flow.events:,} events {reason}")
     if first.duplicates:
-        warn(f"{first.duplicates:,} events repeat an earlier one, and count only once")
+        warn(f"{first.duplicates:,} events repeat another, and count only once")
     return first.survey
 
 

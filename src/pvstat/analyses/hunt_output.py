@@ -1,4 +1,4 @@
-"""The folder that a hunt writes: results, workspace, plots and one page."""
+"""The folder that a hunt writes: results, workspace, spectra, plots and one page."""
 
 import json
 import os
@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from pvstat.analyses import hunt_summary as summary
@@ -20,7 +21,7 @@ from pvstat.report.bump_plot import plot_bump
 from pvstat.report.figures import render, styled
 from pvstat.report.outlier_plots import plot_mean_matrix, plot_score
 from pvstat.report.page import Block, Grid, Heading, Paragraph, Picture, page
-from pvstat.tasks import map_tasks
+from pvstat.tasks import Jobs, map_tasks
 
 _MATRIX = "matrix.png"
 
@@ -33,9 +34,7 @@ def check_folder(folder: PathLike, inputs: Sequence[str]) -> None:
         check_output(Path(folder, name), inputs)
 
 
-def write_outputs(
-    result: HuntResult, folder: PathLike, inputs: Sequence[str], jobs: int | None
-) -> None:
+def write_outputs(result: HuntResult, folder: PathLike, inputs: Sequence[str], jobs: Jobs) -> None:
     folder = Path(folder)
     drawings = _drawings(result)
     images = {}
@@ -45,7 +44,8 @@ def write_outputs(
         ):
             images[name] = image
             advance(1)
-    texts = {"report.html": page("Resonance hunt", _blocks(result, images))}
+    texts = {_file_of(spectrum, "csv"): _table(spectrum) for spectrum in result.spectra}
+    texts["report.html"] = page("Resonance hunt", _blocks(result, images))
     if result.best is not None:
         texts["workspace.json"] = json.dumps(window_workspace(result.best), indent=2) + "\n"
     texts["results.json"] = json.dumps(
@@ -67,7 +67,7 @@ def _earlier_files(folder: Path) -> set[str]:
         listed = set(json.loads((folder / "results.json").read_bytes())["files"])
     except (OSError, ValueError, LookupError, TypeError, RecursionError):
         return set()
-    ours = [folder / "workspace.json", *folder.glob("score_*.png"), *folder.glob("spectra/*.png")]
+    ours = [folder / "workspace.json", *folder.glob("score_*.png"), *folder.glob("spectra/*")]
     return listed & {path.relative_to(folder).as_posix() for path in ours}
 
 
@@ -84,9 +84,17 @@ def _drawings(result: HuntResult) -> dict[str, Callable[[], Figure]]:
     }
 
 
-def _file_of(spectrum: HuntedSpectrum) -> str:
+def _file_of(spectrum: HuntedSpectrum, ending: str = "png") -> str:
     stem = re.sub(r"[ +]", "_", f"{spectrum.name} {spectrum.cut}").replace("%", "pct")
-    return f"spectra/{stem}.png"
+    return f"spectra/{stem}.{ending}"
+
+
+def _table(spectrum: HuntedSpectrum) -> str:
+    """The scanned bins, as `pvstat bump` reads them."""
+    bins = spectrum.spectrum
+    rows = zip(bins.low, bins.high, bins.counts, spectrum.background.expected, strict=True)
+    lines = (f"{low},{high},{count:.0f},{fit:.8g}\n" for low, high, count, fit in rows)
+    return "low,high,observed,fit\n" + "".join(lines)
 
 
 @styled()
@@ -97,7 +105,18 @@ def _plot_spectrum(spectrum: HuntedSpectrum) -> Figure:
     if spectrum.valid:
         verdict = f"{spectrum.local.significance:.1f}σ local"
     figure.axes[0].set_title(f"{summary.title(spectrum)}: {verdict}", loc="left", fontsize="medium")
+    _frame(figure.axes[0], spectrum)
     return figure
+
+
+def _frame(axes: Axes, spectrum: HuntedSpectrum) -> None:
+    """Leave out the empty bins up to √s, and keep the right half clear of the legend."""
+    bins = spectrum.spectrum
+    last = max(bins.high[bins.counts > 0][-1], spectrum.window.high)
+    axes.set_xlim(right=min(1.3 * last, bins.high[-1]))
+    bottom, top = axes.get_ylim()
+    highest = bins.counts[bins.high**2 > bins.low[0] * last].max()
+    axes.set_ylim(top=max(top, bottom * (highest / bottom) ** 1.45))
 
 
 def _png(draw: Callable[[], Figure]) -> bytes:
@@ -119,12 +138,14 @@ def _blocks(result: HuntResult, images: Mapping[str, bytes]) -> Iterator[Block]:
             "smallest of them. The file workspace.json holds the best window alone, so any "
             "significance fitted from it is local."
         )
-        yield Grid(summary.HEADER, [summary.row(spectrum) for spectrum in result.spectra])
+        cells = map(summary.row, result.spectra)
+        unbroken = [[cell.replace(" ", "\N{NO-BREAK SPACE}") for cell in row] for row in cells]
+        yield Grid(summary.HEADER, unbroken)
     yield Heading("Outlier scores")
     for score in dict.fromkeys(score for score, _ in result.score_distributions):
         yield Picture(
             images[f"score_{score}.png"],
-            f"The {score} score of the whole matrix. The end bins hold all that lies beyond. "
+            f"The score ‘{score}’ of the whole matrix. The end bins hold all that lies beyond. "
             "Each spectrum’s cut uses a score of its own, with that spectrum’s cells left out.",
         )
     yield Picture(
@@ -139,6 +160,9 @@ def _blocks(result: HuntResult, images: Mapping[str, bytes]) -> Iterator[Block]:
         yield Heading("Skipped spectra")
         rows = [(skipped.name, skipped.cut, skipped.reason) for skipped in result.skipped]
         yield Grid(("Spectrum", "Cut", "Reason"), rows)
+    if result.unreadable:
+        yield Heading("Unreadable inputs")
+        yield Grid(("Input", "Reason"), [(each.source, each.reason) for each in result.unreadable])
     yield Heading("Settings")
     yield Grid((), list(_settings(result)))
 

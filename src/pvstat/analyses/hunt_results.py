@@ -8,6 +8,7 @@ import numpy as np
 from pvstat.anomaly.histograms import Distributions
 from pvstat.anomaly.objects import Preselection
 from pvstat.bumps.results import BumpResult, GlobalTest
+from pvstat.events.faults import Skipped
 from pvstat.events.inputs import InputSummary
 from pvstat.records import Record, python_only
 
@@ -68,6 +69,8 @@ class HuntResult(Record):
     uneven_weights: bool
     settings: HuntSettings
     inputs: tuple[InputSummary, ...]
+    unreadable: tuple[Skipped, ...]
+    """The inputs that `skip_unreadable` left out."""
     version: str
     mean_matrix: np.ndarray = python_only()
     score_distributions: Distributions = python_only()

@@ -14,9 +14,9 @@ from pvstat.anomaly.spectra import WeightedSpectrum, first_bin_to_fit
 from pvstat.bumps.bump import bump
 from pvstat.bumps.results import GlobalTest
 from pvstat.bumps.spectrum import Spectrum, ThinSpectrumError
-from pvstat.progress import track
+from pvstat.progress import show_progress, track
 from pvstat.significance import significance_of
-from pvstat.tasks import map_tasks
+from pvstat.tasks import Jobs, map_tasks
 
 MIN_COUNTS = 50
 """Fewer than this cannot fix the shape of a background."""
@@ -29,7 +29,7 @@ def scan_spectra(
     thresholds: Mapping[_Key, Mapping[str, float]],
     edges: np.ndarray,
     settings: HuntSettings,
-    jobs: int | None,
+    jobs: Jobs,
 ) -> tuple[tuple[HuntedSpectrum, ...], tuple[SkippedSpectrum, ...]]:
     """The scans, most significant first, and the spectra that are too thin for one."""
     tasks = []
@@ -71,6 +71,7 @@ def combine_spectra(spectra: Sequence[HuntedSpectrum]) -> GlobalTest:
     )
 
 
+@show_progress(False)
 def _scan(
     edges: np.ndarray,
     settings: HuntSettings,

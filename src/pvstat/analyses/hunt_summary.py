@@ -6,28 +6,35 @@ from pvstat.report.rounding import p_value, statistic
 
 HEADER = (
     *("Spectrum", "Cut", "Counts", "Window [GeV]"),
-    *("Observed", "Expected", "Local", "In this spectrum"),
+    *("Observed", "Expected", "Local", "Spectrum’s p"),
 )
 _NOTABLE = 3.0
 
 
 def headline(result: HuntResult) -> str:
     if not result.spectra:
-        return "No spectrum holds enough events to fit, so nothing was tested."
+        return (
+            "No spectrum holds enough events to fit, so nothing was tested. Give more events, or "
+            "lower --min-mass or --lepton-pt."
+        )
     if (best := result.best) is None:
         return "No background fit describes its spectrum, so there is no significance to give."
     z = result.global_.significance or 0
+    poor = sum(not spectrum.valid for spectrum in result.spectra)
+    gap = f" A poor background leaves {poor} of the spectra untested." if poor else ""
     return (
         f"Global significance {statistic(z)}σ (one-sided, p = {_p(result.global_)}) over "
         f"{result.trials} {'spectra' if result.trials > 1 else 'spectrum'}. "
         f"{'The excess' if z >= _NOTABLE else 'No significant excess; the largest'} is at "
         f"{_window(best)} GeV in {title(best)}, with {statistic(best.local.significance)}σ locally."
+        f"{gap}"
     )
 
 
 def describe_events(result: HuntResult) -> str:
     repeats = f", after leaving out {result.duplicates:,} repeats" if result.duplicates else ""
-    return f"{result.selected:,} of {result.events:,} events pass the preselection{repeats}."
+    lost = f" Inputs skipped as unreadable: {len(result.unreadable):,}." * bool(result.unreadable)
+    return f"{result.selected:,} of {result.events:,} events pass the preselection{repeats}.{lost}"
 
 
 def title(spectrum: HuntedSpectrum) -> str:
@@ -45,7 +52,7 @@ def row(spectrum: HuntedSpectrum) -> tuple[str, ...]:
         f"{window.observed:,}",
         f"{window.expected:,.1f}" if window.expected >= 1 else f"{window.expected:.2g}",
         f"{statistic(spectrum.local.significance)}σ" if spectrum.valid else "–",
-        f"p = {_p(spectrum.global_)}" if spectrum.valid else "poor background",
+        _p(spectrum.global_) if spectrum.valid else "poor fit",
     )
 
 

@@ -95,7 +95,7 @@ def place_cuts(
     surveyed: Survey, scorer: Scorer, cuts: Sequence[Cut]
 ) -> dict[tuple[str, str], dict[str, float]]:
     """The `thresholds` of a `Sorter`."""
-    thresholds = {}
+    thresholds: dict[tuple[str, str], dict[str, float]] = {}
     for view, sample in surveyed.samples.items():
         scores = {name: scorer(name, sample.matrices, view) for name in _used(cuts)}
         thresholds |= {(view, cut.name): cut.place(scores, sample.weights) for cut in cuts}

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -13,6 +14,7 @@ WHOLE = "whole matrix"
 """The name of the view that hides nothing. Every other view has the name of its pair."""
 
 NO_BOUND = np.iinfo(np.uint64).max
+_MOST_PARTS = 200
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,34 +39,41 @@ def views(matrices: Matrices, pairs: Sequence[Pair], leave_out: str) -> Iterator
 class Sample:
     """The events with the lowest hashes: a random sample that does not depend on their order."""
 
-    limit: int
     hashes: np.ndarray
     weights: np.ndarray
     matrices: Matrices
 
-    @classmethod
-    def draw(
-        cls, limit: int, hashes: np.ndarray, weights: np.ndarray, matrices: Matrices, bound: int
-    ) -> "Sample":
-        lowest = np.flatnonzero(hashes <= np.uint64(bound))
-        lowest = lowest[np.argsort(hashes[lowest])[:limit]]
-        return cls(limit, hashes[lowest], weights[lowest], matrices.take(lowest))
+    def lowest(self, limit: int, bound: int = NO_BOUND) -> "Sample":
+        rows = np.flatnonzero(self.hashes <= np.uint64(bound))
+        rows = rows[np.argsort(self.hashes[rows], kind="stable")[:limit]]
+        return Sample(self.hashes[rows], self.weights[rows], self.matrices.take(rows))
 
-    def __add__(self, other: "Sample") -> "Sample":
-        if not len(other.hashes):
-            return self
-        return Sample.draw(
-            self.limit,
-            np.concatenate([self.hashes, other.hashes]),
-            np.concatenate([self.weights, other.weights]),
-            Matrices.concatenate([self.matrices, other.matrices]),
-            NO_BOUND,
-        )
 
-    @property
-    def bound(self) -> int:
-        """No event with a higher hash can enter, so a worker need not send it."""
-        return int(self.hashes[-1]) if len(self.hashes) == self.limit else NO_BOUND
+@dataclass(frozen=True, eq=False)
+class Reservoir:
+    """Candidates for a sample. They are sifted seldom, or adding would hold up many workers."""
+
+    limit: int
+    parts: tuple[Sample, ...]
+    bound: int = NO_BOUND
+    """No event with a higher hash can enter, so a worker need not send it."""
+
+    def __add__(self, other: "Reservoir") -> "Reservoir":
+        parts = (*self.parts, *(part for part in other.parts if len(part.hashes)))
+        joined = Reservoir(self.limit, parts, min(self.bound, other.bound))
+        if sum(len(part.hashes) for part in parts) < 1.5 * self.limit and len(parts) < _MOST_PARTS:
+            return joined
+        hashes = joined.sample.hashes
+        bound = int(hashes[-1]) if len(hashes) == self.limit else NO_BOUND
+        return Reservoir(self.limit, (joined.sample,), bound)
+
+    @cached_property
+    def sample(self) -> Sample:
+        return Sample(
+            np.concatenate([part.hashes for part in self.parts]),
+            np.concatenate([part.weights for part in self.parts]),
+            Matrices.concatenate([part.matrices for part in self.parts]),
+        ).lowest(self.limit)
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,19 +83,23 @@ class Survey:
     cells: Moments
     totals: dict[str, Moments]
     """By view: of the plain sum of the matrix."""
-    samples: dict[str, Sample]
-    """By view: events on which to place the cuts and to train the autoencoder."""
+    reservoirs: dict[str, Reservoir]
 
     def __add__(self, other: "Survey") -> "Survey":
         return Survey(
             self.cells + other.cells,
             {name: total + other.totals[name] for name, total in self.totals.items()},
-            {name: sample + other.samples[name] for name, sample in self.samples.items()},
+            {name: held + other.reservoirs[name] for name, held in self.reservoirs.items()},
         )
 
     @property
+    def samples(self) -> dict[str, Sample]:
+        """By view: events on which to place the cuts and to train the autoencoder."""
+        return {name: held.sample for name, held in self.reservoirs.items()}
+
+    @property
     def bounds(self) -> dict[str, int]:
-        return {name: sample.bound for name, sample in self.samples.items()}
+        return {name: held.bound for name, held in self.reservoirs.items()}
 
     @property
     def mean_matrix(self) -> np.ndarray:
@@ -106,10 +119,11 @@ def survey(
     bounds: dict[str, int] | None = None,
 ) -> Survey:
     """Survey one chunk. `bounds` from earlier chunks saves work and changes no sum of surveys."""
-    totals, samples = {}, {}
+    totals, reservoirs = {}, {}
     for view in views(matrices, pairs, leave_out):
         seen, weight = view.matrices, weights[view.events]
         totals[view.name] = Moments.of_values(seen.sum_by_event(seen.values), weight)
         bound = bounds[view.name] if bounds else NO_BOUND
-        samples[view.name] = Sample.draw(sample_size, hashes[view.events], weight, seen, bound)
-    return Survey(Moments.of_cells(matrices, weights), totals, samples)
+        sample = Sample(hashes[view.events], weight, seen).lowest(sample_size, bound)
+        reservoirs[view.name] = Reservoir(sample_size, (sample,))
+    return Survey(Moments.of_cells(matrices, weights), totals, reservoirs)

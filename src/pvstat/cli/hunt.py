@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from pvstat.cli.bump import Pair
-from pvstat.cli.event_options import events_argument, reading_options
+from pvstat.cli.event_options import events_argument, reading_options, skip_option
 from pvstat.cli.options import config_option, emit, jobs_option, json_option, seed_option
 
 if TYPE_CHECKING:
@@ -77,6 +77,7 @@ def _number(name: str, metavar: str, default: float, text: str) -> Any:
 @click.option("--ignore-weights", is_flag=True, help="Count each event once.")
 @click.option("--split-by", metavar="COLUMN", help="Plot the scores by this column's values.")
 @reading_options
+@skip_option
 @config_option
 @seed_option
 @jobs_option

@@ -6,13 +6,14 @@ from matplotlib.figure import Figure
 
 from pvstat.anomaly.histograms import SCORE_BINS, SCORE_RANGE, Distributions
 from pvstat.anomaly.layout import Layout
-from pvstat.report.figures import literal, new_figure, styled
+from pvstat.report.figures import BLUE, GREY, ORANGE, PURPLE, RED, literal, new_figure, styled
 
 _AXIS_LABELS = {
     "stouffer": "Stouffer’s $Z_S$",
     "event": "Event $Z$",
     "autoencoder": "Autoencoder’s log error, standardised",
 }
+_COLOURS = (GREY, BLUE, ORANGE, PURPLE, RED, "#a96b59", "#b9ac70", "#92dadd")
 
 
 @styled()
@@ -21,15 +22,17 @@ def plot_score(distributions: Distributions, score: str, split_by: str | None = 
     figure, (axes,) = new_figure()
     edges = np.linspace(*SCORE_RANGE, SCORE_BINS + 1)
     groups = {group: counts for (name, group), counts in distributions.items() if name == score}
-    for group in sorted(groups, key=lambda value: value or 0):
+    ranked = sorted(groups, key=lambda value: value or 0)
+    for group, colour in zip(ranked, _COLOURS if split_by else (BLUE,), strict=False):
         label = "All events" if group is None else literal(f"{split_by} = {group:g}")
-        axes.stairs(np.maximum(groups[group], 0), edges, label=label, linewidth=1.8)
+        axes.stairs(np.maximum(groups[group], 0), edges, label=label, color=colour, linewidth=1.8)
     filled = np.flatnonzero(sum(counts > 0 for counts in groups.values()))
     if len(filled):
         axes.set_yscale("log")
         axes.set_xlim(edges[filled[0]] - 0.5, edges[filled[-1] + 1] + 0.5)
         # Explicit handles keep a label that starts with an underscore.
-        axes.legend(axes.patches, [patch.get_label() for patch in axes.patches], loc="upper right")
+        labels = [str(patch.get_label()) for patch in axes.patches]
+        axes.legend(axes.patches, labels, loc="upper right")
     axes.set(xlabel=_AXIS_LABELS[score], ylabel=f"Events / {edges[1] - edges[0]:.1f}")
     return figure
 
