@@ -7,9 +7,7 @@ from typing import Any
 import numpy as np
 
 from pvstat.bumps.fitting import FEWEST_PARAMETERS, MOST_PARAMETERS
-from pvstat.bumps.flexibility import settle_background
-from pvstat.bumps.judging import Verdict
-from pvstat.bumps.procedure import Finding
+from pvstat.bumps.flexibility import Attempt, settle_background
 from pvstat.bumps.read import Range, read_spectrum
 from pvstat.bumps.results import Background, BumpResult, GlobalTest, LocalTest, Window
 from pvstat.bumps.scan import count_windows
@@ -18,6 +16,7 @@ from pvstat.bumps.toys import global_test
 from pvstat.errors import InputError
 from pvstat.events.record import DEFAULT_SQRT_S
 from pvstat.significance import significance_of
+from pvstat.tasks import Jobs
 
 MOST_BINS = 2000
 FEWEST_FILLED_BINS = 8
@@ -37,7 +36,7 @@ def bump(
     rebin: int = 1,
     toys: int | None = None,
     seed: int = 0,
-    jobs: int | None = 1,
+    jobs: Jobs = 1,
 ) -> BumpResult:
     """Find the most significant excess in a spectrum, with its local and global p-values.
 
@@ -55,7 +54,8 @@ def bump(
         rebin: Merge this many neighbouring bins first.
         toys: How many toys to run. By default, enough to know the global p-value to 5%.
         seed: Seeds the toys.
-        jobs: Threads for the toys, which do not change the result. None means every core.
+        jobs: Threads or a Dask client for the toys, which do not change the result. None means
+            every core.
     """
     if not (isinstance(sqrt_s, Real) and 0 < sqrt_s < math.inf):
         raise InputError(f"sqrt_s is {sqrt_s}; give the collision energy in GeV")
@@ -73,7 +73,8 @@ def bump(
     if scanned.background is None:
         scanned = _fittable(scanned, sqrt_s)
     widths = _checked_widths(widths, scanned)
-    procedure, finding, verdict = settle_background(scanned, widths, sqrt_s, max_parameters)
+    attempt = settle_background(scanned, widths, sqrt_s, max_parameters)
+    procedure, finding, verdict, _ = attempt
     if verdict.problems:
         test, toys_run = GlobalTest(method="withheld"), 0
     else:
@@ -81,20 +82,14 @@ def bump(
         test, toys_run = global_test(
             procedure, parent, finding.surprise, toys=toys, seed=seed, jobs=jobs
         )
-    return _result(scanned, finding, verdict, test, toys_run, widths, sqrt_s)
+    return _result(scanned, attempt, test, toys_run, sqrt_s)
 
 
 def _result(
-    spectrum: Spectrum,
-    finding: Finding,
-    verdict: Verdict,
-    test: GlobalTest,
-    toys_run: int,
-    widths: tuple[int, int],
-    sqrt_s: float,
+    spectrum: Spectrum, attempt: Attempt, test: GlobalTest, toys_run: int, sqrt_s: float
 ) -> BumpResult:
-    fitted = spectrum.background is None
-    window = slice(finding.first, finding.first + finding.width)
+    procedure, finding, verdict, broad_peak = attempt
+    fitted, window, widths = spectrum.background is None, finding.span, procedure.widths
     low, high = spectrum.limits(window)
     return BumpResult(
         name=spectrum.name,
@@ -120,6 +115,7 @@ def _result(
             sqrt_s=float(sqrt_s) if fitted else None,
             masked=spectrum.limits(verdict.mask) if finding.masked else None,
             goodness=verdict.goodness,
+            broad_peak=broad_peak,
             expected=verdict.fit.expected,
         ),
         events=int(spectrum.counts.sum()),
@@ -146,7 +142,9 @@ def _fittable(spectrum: Spectrum, sqrt_s: float) -> Spectrum:
             bad, f"holds events above √s = {sqrt_s:g}; give --sqrt-s, in the unit of the edges"
         )
     first, *_, last = np.flatnonzero(filled)
-    cut_off = spectrum.counts[last - 2 : last + 1].min() >= _CLIFF
+    # A peak on an empty tail ends abruptly too, but has a gap before it.
+    upper_half = filled[(first + last) // 2 : last]
+    cut_off = spectrum.counts[last - 2 : last + 1].min() >= _CLIFF and upper_half.all()
     stop = last + 1 if cut_off else np.searchsorted(spectrum.low, sqrt_s)
     return spectrum.select(slice(first, stop))
 

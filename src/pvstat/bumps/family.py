@@ -27,6 +27,10 @@ class Fit:
     expected: np.ndarray
     """One number for each bin, without the model's padding."""
 
+    def cost(self, counts: np.ndarray, kept: np.ndarray | slice = slice(None)) -> float:
+        """The deviance of the kept bins, with a penalty for each parameter."""
+        return total_deviance(counts[kept], self.expected[kept]) + PENALTY * self.parameters
+
     def refit(self, counts: np.ndarray, kept: np.ndarray) -> "Fit":
         """Fit the bins that `kept` marks, choosing the number of parameters afresh."""
         if not self.parameters:
@@ -45,6 +49,18 @@ class Fit:
         fitting.fit(self.model, pad(counts), pad(np.ones(len(counts))), values, k, work)
         expected = work.expected[: len(counts)]
         return Fit(model=self.model, parameters=k, values=values, expected=expected)
+
+
+def total_deviance(counts: np.ndarray, expected: np.ndarray) -> float:
+    filled = counts > 0
+    logs = np.log(counts[filled] / expected[filled])
+    return 2 * float(counts[filled] @ logs - (counts - expected).sum())
+
+
+def outside(mask: slice, bins: int) -> np.ndarray:
+    kept = np.ones(bins, dtype=bool)
+    kept[mask] = False
+    return kept
 
 
 def pad(values: np.ndarray) -> np.ndarray:

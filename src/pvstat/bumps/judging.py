@@ -5,22 +5,20 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pvstat.bumps import fitting
-from pvstat.bumps.family import Fit, pad
-from pvstat.bumps.fitting import PENALTY, Model
+from pvstat.bumps.family import Fit, outside, total_deviance
+from pvstat.bumps.fitting import PENALTY
+from pvstat.bumps.peak import fit_peak
 from pvstat.bumps.procedure import MASKING_SURPRISE, Finding
 from pvstat.bumps.results import Goodness
+from pvstat.bumps.rivals import better_explanation
 from pvstat.bumps.spectrum import Spectrum
 from pvstat.significance import log_chi2_tail, log_p_of
 
 POOR_FIT = 1e-3
 """A background whose goodness of fit has a smaller p-value is invalid."""
 _FEWEST_EXPECTED = 10.0
-_CLAIM = -log_p_of(4.0)
+CLAIM = -log_p_of(4.0)
 """A local surprise that must also beat the explanations that are no bump."""
-_END_BINS = 5
-_EVIDENCE = 4.0
-"""The fall in deviance that justifies each further freedom of an explanation."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,17 +34,17 @@ class Verdict:
 
 def judge(spectrum: Spectrum, null: Fit, finding: Finding) -> Verdict:
     counts = spectrum.counts
-    window = mask = slice(finding.first, finding.first + finding.width)
-    sidebands = null.refit(counts, _outside(mask, len(counts)))
+    window = mask = finding.span
+    sidebands = null.refit(counts, outside(mask, len(counts)))
     if finding.surprise > MASKING_SURPRISE:
         mask, sidebands = _cover_shoulders(counts, window, sidebands)
-    kept = _outside(mask, len(counts))
+    kept = outside(mask, len(counts))
     goodness = _goodness(counts[kept], sidebands.expected[kept], sidebands.parameters)
     reported = sidebands if finding.masked else null
     peak = _peak_within(spectrum, reported.expected) if null.parameters else None
-    problems = []
+    problem = None
     if peak is not None:
-        problems.append(
+        problem = (
             f"the fitted background itself rises again, to a peak near {peak:g}; "
             "use --range to keep smooth sidebands on both sides of one peak, or give a --background"
         )
@@ -56,18 +54,17 @@ def judge(spectrum: Spectrum, null: Fit, finding: Finding) -> Verdict:
             if null.parameters
             else "check it, or leave out --background to fit one"
         )
-        problems.append(
+        problem = (
             "the background does not describe the spectrum outside the best window "
             f"(χ² = {goodness.chi2:.1f} for {goodness.ndf} degrees of freedom); {remedy}"
         )
-    elif finding.surprise > _CLAIM:
-        rival = _thin_end if null.parameters else _misnormalisation
-        problems += rival(spectrum, null, _cost_with_bump(counts, sidebands, mask))
+    elif finding.surprise > CLAIM:
+        problem = better_explanation(spectrum, null, window, fit_peak(spectrum, null))
     return Verdict(
         fit=reported,
         mask=mask,
         goodness=goodness,
-        problems=tuple(problems),
+        problems=(problem,) if problem else (),
         peaked=peak is not None,
     )
 
@@ -86,7 +83,7 @@ def _cover_shoulders(counts: np.ndarray, window: slice, fit: Fit) -> tuple[slice
             )
             if wider == mask or 3 * (wider.stop - wider.start) > 2 * bins:
                 continue
-            refit = fit.refit(counts, _outside(wider, bins))
+            refit = fit.refit(counts, outside(wider, bins))
             excess = counts - refit.expected
             if (
                 min(excess[wider.start : mask.start].sum(), excess[mask.stop : wider.stop].sum())
@@ -94,7 +91,7 @@ def _cover_shoulders(counts: np.ndarray, window: slice, fit: Fit) -> tuple[slice
             ):
                 options.append((_cost(counts, refit, wider), wider, refit))
         best = min(options, key=lambda option: option[0], default=None)
-        if best is None or best[0] > cost - _EVIDENCE:
+        if best is None or best[0] > cost - PENALTY:
             return mask, fit
         cost, mask, fit = best
 
@@ -114,50 +111,9 @@ def _peak_within(spectrum: Spectrum, expected: np.ndarray) -> float | None:
     sides = np.array([valley, (bins > floor) & (density > (density[floor] + density[top]) / 2)])
     seen, sizes = sides @ spectrum.counts, sides @ widths
     level = sizes * seen.sum() / sizes.sum()
-    if seen[1] <= level[1] or _deviance(seen, level) < 16:
+    if seen[1] <= level[1] or total_deviance(seen, level) < 16:
         return None
     return float(spectrum.low[top] + spectrum.high[top]) / 2
-
-
-def _thin_end(spectrum: Spectrum, null: Fit, bump_cost: float) -> list[str]:
-    """A turn-on or a part-filled last bin pulls the fit down, and leaves an excess beside it."""
-    counts, bins = spectrum.counts, len(spectrum)
-    for cut in range(1, min(_END_BINS, bins // 4) + 1):
-        for end, inwards, which, remaining in (
-            (slice(0, cut), 1, "first", f"{spectrum.low[cut]:g}:"),
-            (slice(bins - cut, bins), -1, "last", f":{spectrum.high[-cut - 1]:g}"),
-        ):
-            fit = null.refit(counts, _outside(end, bins))
-            thin = _recovers(counts[end][::inwards], fit.expected[end][::inwards])
-            if thin and _cost(counts, fit, end) + cut < bump_cost:
-                return [
-                    f"too few events in the {which} bins explain the spectrum as well as a bump "
-                    f"does; leave them out, with --range {remaining}"
-                ]
-    return []
-
-
-def _recovers(counts: np.ndarray, expected: np.ndarray) -> bool:
-    """Whether the counts start short, and climb towards what is expected as an efficiency does."""
-    efficiency = np.append(counts / expected, 1)
-    noise = np.sqrt(counts + 1) / expected
-    return bool(efficiency[0] < 1 and np.all(np.diff(efficiency) > -3 * noise))
-
-
-def _misnormalisation(spectrum: Spectrum, null: Fit, bump_cost: float) -> list[str]:
-    """A wide window can hold nearly every event, and leave little to judge a background by."""
-    counts, bins = spectrum.counts, len(spectrum)
-    basis = np.array([np.ones(bins), np.linspace(-1, 1, bins)]) / math.sqrt(counts.sum())
-    model = Model(null.model.offset, pad(basis), null.model.anchor)
-    values, work = np.zeros(2), fitting.new_scratch(model)
-    fitting.fit(model, pad(counts), pad(np.ones(bins)), values, 2, work)
-    cost = _deviance(counts, work.expected[:bins]) + 2 * _EVIDENCE
-    if cost >= min(bump_cost, _deviance(counts, null.expected) - 2 * _EVIDENCE):
-        return []
-    return [
-        "a change of the background's normalisation and slope explains the spectrum as well as "
-        "a bump does; check it, or leave out --background to fit one"
-    ]
 
 
 def _goodness(counts: np.ndarray, expected: np.ndarray, parameters: int) -> Goodness:
@@ -177,25 +133,6 @@ def _goodness(counts: np.ndarray, expected: np.ndarray, parameters: int) -> Good
     return Goodness(chi2=chi2, ndf=ndf, p_value=math.exp(log_chi2_tail(chi2, ndf)))
 
 
-def _cost_with_bump(counts: np.ndarray, fit: Fit, mask: slice) -> float:
-    """A bump pays for three more parameters: its place, width and height."""
-    return _cost(counts, fit, mask) + 3 * _EVIDENCE
-
-
 def _cost(counts: np.ndarray, fit: Fit, mask: slice) -> float:
-    """The penalised deviance, where each masked bin counts for the 1 that it adds on average."""
-    kept = _outside(mask, len(counts))
-    deviance = _deviance(counts[kept], fit.expected[kept])
-    return deviance + PENALTY * fit.parameters + mask.stop - mask.start
-
-
-def _deviance(counts: np.ndarray, expected: np.ndarray) -> float:
-    filled = counts > 0
-    logs = np.log(counts[filled] / expected[filled])
-    return 2 * float(counts[filled] @ logs - (counts - expected).sum())
-
-
-def _outside(mask: slice, bins: int) -> np.ndarray:
-    kept = np.ones(bins, dtype=bool)
-    kept[mask] = False
-    return kept
+    """Each masked bin counts for the 1 that it adds on average."""
+    return fit.cost(counts, outside(mask, len(counts))) + mask.stop - mask.start

@@ -17,6 +17,7 @@ MASKING_SURPRISE = -math.log(0.005)
 
 _MASKING_ROUNDS = 6
 _STIFF, _RINGING_SURPRISE = 4, 12.0
+NO_START = (0, 0)
 
 
 class Finding(NamedTuple):
@@ -26,6 +27,10 @@ class Finding(NamedTuple):
     width: int
     masked: bool
 
+    @property
+    def span(self) -> slice:
+        return slice(self.first, self.first + self.width)
+
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Procedure:
@@ -33,9 +38,9 @@ class Procedure:
     """The background of all bins. Every fit starts there."""
     widths: tuple[int, int]
 
-    def find(self, counts: np.ndarray) -> Finding:
-        """The best window of one spectrum."""
-        level, first, width, masked = self._run(counts[None], 0.0, NO_GOAL)[0]
+    def find(self, counts: np.ndarray, start: tuple[int, int] = NO_START) -> Finding:
+        """The best window of one spectrum. A `start`, as first bin and width, is masked first."""
+        level, first, width, masked = self._run(counts[None], 0.0, NO_GOAL, start)[0]
         return Finding(float(level), int(first), int(width) or self.widths[0], bool(masked))
 
     def surprises(self, spectra: np.ndarray) -> np.ndarray:
@@ -48,7 +53,9 @@ class Procedure:
         floor = min(goal, MASKING_SURPRISE) if self.null.parameters else goal
         return self._run(toys, floor * (1 - 1e-9), goal)[:, 0] >= goal
 
-    def _run(self, spectra: np.ndarray, floor: float, goal: float) -> np.ndarray:
+    def _run(
+        self, spectra: np.ndarray, floor: float, goal: float, start: tuple[int, int] = NO_START
+    ) -> np.ndarray:
         null, findings = self.null, np.empty((len(spectra), 4))
         work = new_scratch(null.model)
         work.expected[: len(null.expected)] = null.expected
@@ -58,6 +65,7 @@ class Procedure:
             null.model,
             null.values,
             null.parameters,
+            start,
             self.widths,
             floor,
             goal,
@@ -77,6 +85,7 @@ def _search_each(
     model: Model,
     start: np.ndarray,
     start_k: int,
+    start_window: tuple[int, int],
     widths: tuple[int, int],
     floor: float,
     goal: float,
@@ -102,28 +111,21 @@ def _search_each(
         finding[0], finding[1], finding[2], finding[3] = best, first, width, 0
         if not k or not MASKING_SURPRISE < best < goal:
             continue
-        _mask(
-            model,
-            counts,
-            kept,
-            values,
-            k,
-            null_cost,
-            first,
-            width,
-            widths,
-            goal,
-            sums,
-            work,
-            finding,
-        )
-        if k > _STIFF + 2 and _RINGING_SURPRISE < finding[0] < goal:
-            # A large peak makes a flexible fit ring, and the best window may be one of the ripples.
-            for j in range(len(values)):
-                values[j] = start[j] if j < _STIFF else 0.0
-            k = min(k, _STIFF)
-            fit(model, counts, kept, values, k, work)
-            _, first, width = best_window(counts, work.expected, bins, widths, floor, NO_GOAL, sums)
+        if start_window[1]:
+            finding[0] = 0.0
+            first, width = start_window
+        for again in (False, True):
+            if again:
+                if k <= _STIFF + 2 or not _RINGING_SURPRISE < finding[0] < goal:
+                    break
+                # A large peak makes a flexible fit ring, and the best window may be a ripple.
+                for j in range(len(values)):
+                    values[j] = start[j] if j < _STIFF else 0.0
+                k = _STIFF
+                fit(model, counts, kept, values, k, work)
+                _, first, width = best_window(
+                    counts, work.expected, bins, widths, floor, NO_GOAL, sums
+                )
             _mask(
                 model,
                 counts,

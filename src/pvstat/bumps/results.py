@@ -63,6 +63,16 @@ class Goodness(Record):
 
 
 @dataclass(frozen=True, kw_only=True)
+class BroadPeak(Record):
+    """A Gaussian on a simpler function, which describes the spectrum as well as the fit does."""
+
+    mass: float
+    sigma: float
+    parameters: int
+    """Of that function."""
+
+
+@dataclass(frozen=True, kw_only=True)
 class Background(Record):
     source: Literal["fit", "given"]
     parameters: int
@@ -71,6 +81,8 @@ class Background(Record):
     masked: tuple[float, float] | None = optional()
     """The range that the fit left out, if an excess called for that."""
     goodness: Goodness
+    broad_peak: BroadPeak | None = optional()
+    """What the fit may have taken for background."""
     expected: np.ndarray = python_only()
     """Events in each bin of `BumpResult.spectrum`."""
 

@@ -16,7 +16,7 @@ from pvstat.bumps.sampling import Sampler, make_sampler
 from pvstat.bumps.scan import count_windows
 from pvstat.progress import track
 from pvstat.significance import log_p_of, significance_of
-from pvstat.tasks import map_tasks
+from pvstat.tasks import Jobs, map_tasks
 
 PRECISION = 0.05
 """The relative error on p at which toys stop."""
@@ -74,7 +74,7 @@ def global_test(
     *,
     toys: int | None,
     seed: int,
-    jobs: int | None,
+    jobs: Jobs,
 ) -> tuple[GlobalTest, int]:
     """The test of a local surprise of `level` by toys drawn from `parent`, and their number.
 
@@ -105,7 +105,7 @@ def _run(
     level: float,
     toys: int | None,
     seeds: Iterator[tuple[int, int]],
-    jobs: int | None,
+    jobs: Jobs,
 ) -> Tally:
     tally, more = Tally(), toys or FEWEST_TOYS
     while more > 0:

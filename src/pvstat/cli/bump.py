@@ -4,6 +4,7 @@ import click
 
 import pvstat
 from pvstat.cli.options import emit, jobs_option, json_option, seed_option
+from pvstat.tasks import Jobs
 
 
 class Pair(click.ParamType):
@@ -69,7 +70,7 @@ class Pair(click.ParamType):
 @jobs_option
 @json_option
 def command(
-    plot: str | None, workspace: str | None, jobs: int | None, as_json: bool, **options: Any
+    plot: str | None, workspace: str | None, jobs: Jobs, as_json: bool, **options: Any
 ) -> None:
     """Find the most significant excess in a spectrum, with its global significance.
 
