@@ -9,7 +9,7 @@ from pvstat.analyses.dataset import Dataset
 from pvstat.analyses.search_results import EffectResult, SearchResult, Settings, TaggerResult
 from pvstat.analyses.trial import Trial
 from pvstat.detector.effects import Effect
-from pvstat.errors import InputError
+from pvstat.errors import InputError, warn
 from pvstat.inference.fit import fit
 from pvstat.mirror.pairs import Pairs, Variation
 from pvstat.mirror.response import Response
@@ -19,6 +19,9 @@ from pvstat.mirror.workspace import workspace_of
 from pvstat.significance import significance_of
 from pvstat.taggers.model import Model
 from pvstat.tasks import Jobs
+
+# The asymmetry at one σ beyond which a trained tagger sees little else.
+_DOMINANT_ASYMMETRY = 0.2
 
 
 def conclude(
@@ -46,6 +49,12 @@ def conclude(
         shape_error=math.hypot(*(effect.shape_error for _, effect in varied)),
         source="tested events",
     )
+    for _, effect in varied:
+        if log_odds and effect.shift > _DOMINANT_ASYMMETRY * math.sqrt(workspace.summary.events):
+            warn(
+                f"the tagger is dominated by {effect.name!r}, which it tells in single events, so "
+                "real violation would be hidden; correct the events for it, and declare the rest"
+            )
     tested = ~np.isnan(trial.f)
     return SearchResult(
         # The fit keeps its own default seed, so that `pvstat fit` repeats it exactly.

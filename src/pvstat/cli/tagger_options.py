@@ -56,4 +56,12 @@ def describe_search(result: "SearchResult") -> str:
     from pvstat.report.terminal import describe_fit
 
     lines = [summary.describe_events(result), *summary.describe_tagger(result)]
+    if result.events_beyond_memory:
+        lines.append(f"{result.events_beyond_memory:,} did not fit in --memory, and were streamed.")
+    lines += [f"Skipped {file.source}: {file.reason}" for file in result.skipped]
+    lines += [
+        f"One σ of {effect.name} is {effect.shift:.1f} statistical errors of asymmetry, and "
+        f"{effect.rate_up:+.1%} in rate."
+        for effect in result.effects
+    ]
     return "\n".join([*lines, "", describe_fit(result)])

@@ -1,0 +1,186 @@
+"""`search` on more events than memory holds: its time, its memory, and how it spreads over workers.
+
+    python benchmarks/search_scale.py whole  /tmp/scale --millions 10
+    python benchmarks/search_scale.py whole  /tmp/scale --millions 100
+    python benchmarks/search_scale.py stages /tmp/scale --millions 20
+    python benchmarks/search_scale.py costs  /tmp/scale --millions 10
+
+The folder gets any files that it lacks, each of a million distinct events and about 50 MB.
+"""
+
+import argparse
+import json
+import pickle
+import resource
+import subprocess
+import sys
+import time
+from collections import Counter
+from concurrent.futures import Executor, Future
+from contextlib import suppress
+from pathlib import Path
+
+import awkward as ak
+import numpy as np
+import psutil
+import uproot
+
+from pvstat.analyses.dataset import read_dataset
+from pvstat.analyses.reservoir import DEFAULT_MEMORY, Budget
+from pvstat.analyses.stream import finish_trial
+from pvstat.analyses.trial import run_trial
+from pvstat.events.read import open_events
+from pvstat.events.selection import Selection
+from pvstat.files import atomic_path
+from pvstat.taggers.catalogue import make_recipe
+from pvstat.taggers.inputs import Inputs
+from pvstat.taggers.protocols import make_rounds
+
+BASKET, BASKETS = 62_500, 16
+
+
+def basket(rng):
+    """Three or four jets that all pass the cuts, with a slight twist for the tagger to find."""
+    shape = (BASKET, 4)
+    pt = -np.sort(-221 - rng.exponential(120, shape))
+    eta = rng.uniform(-2.7, 2.7, shape)
+    phi = rng.uniform(0, 7, (BASKET, 1)) + rng.normal([0, np.pi, np.pi, 0], 0.7, shape) + eta / 100
+    columns = {"pt": pt, "eta": eta, "phi": phi % (2 * np.pi) - np.pi, "mass": pt / 10}
+    counts = 3 + (rng.random(BASKET) < 0.3)
+    present = np.arange(4) < counts[:, None]
+    flat = ak.zip({name: values[present].astype(np.float32) for name, values in columns.items()})
+    return {"Jet": ak.unflatten(flat, counts)}
+
+
+def event_files(folder, millions):
+    paths = [Path(folder, f"events_{number:04}.root") for number in range(millions)]
+    for number, path in enumerate(paths):
+        if not path.exists():
+            rng = np.random.default_rng(number)
+            with atomic_path(path) as part, uproot.recreate(part, compression=uproot.ZSTD(1)) as f:
+                tree = f.mktree("Events", basket(rng))
+                for _ in range(BASKETS - 1):
+                    tree.extend(basket(rng))
+    return [str(path) for path in paths]
+
+
+def memory_of(process):
+    """Of the whole tree: resident bytes, and the same with shared libraries counted once."""
+    total = np.zeros(2)
+    with suppress(psutil.Error):
+        for member in (process, *process.children(recursive=True)):
+            usage = member.memory_full_info()
+            total += usage.rss, usage.pss
+    return total
+
+
+def whole(paths, options):
+    """The command as a user runs it, plots included."""
+    folder = Path(options.folder, "search")
+    command = [sys.executable, "-m", "pvstat", "search", *paths, "-o", str(folder)]
+    command += ["--jobs", str(options.jobs), "--tagger", options.tagger]
+    start, peak = time.perf_counter(), np.zeros(2)
+    process = psutil.Popen([*command, "--memory", str(options.memory)], stdout=subprocess.DEVNULL)
+    while process.poll() is None:
+        peak = np.maximum(peak, memory_of(process))
+        time.sleep(0.25)
+    if process.returncode:
+        raise SystemExit("the search failed")
+    wall, usage = time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN)
+    result = json.loads((folder / "results.json").read_text())
+    print(
+        f"{result['cut_flow']['events']:,} events, {result['duplicates']} duplicates, "
+        f"{result['events_in_memory']:,} in memory, {result['significance']:.1f}σ\n"
+        f"wall {wall:.0f} s, CPU {usage.ru_utime + usage.ru_stime:.0f} s, "
+        f"peak memory {peak[0] / 1e9:.2f} GB resident, {peak[1] / 1e9:.2f} GB proportional"
+    )
+
+
+def passes(paths, memory, jobs, measure):
+    """Run the two passes over the files, each within `measure(name, function)`."""
+    plan, inputs = open_events(paths, content=["ids"]), Inputs()
+    budget = Budget.of(memory, "nn")
+    dataset = measure(
+        "first pass", lambda: read_dataset(plan, Selection(), inputs, budget=budget, jobs=jobs)
+    )
+    # How much a tagger has learnt does not change what it costs to apply.
+    few, recipe = dataset.take(slice(20_000)), make_recipe("nn", "default", inputs, 4)
+    trial = run_trial(few.events, make_rounds(few.events, few.keys, recipe, 0, to_the_end=True))
+    return measure("second pass", lambda: finish_trial(dataset, trial, jobs)).tally.pairs.sums
+
+
+def stages(paths, options):
+    seconds, counts = {}, []
+    for jobs in (1, 2):
+
+        def measure(name, function, jobs=jobs):
+            start = time.perf_counter()
+            result = function()
+            seconds[name, jobs] = time.perf_counter() - start
+            return result
+
+        passes(paths[:1], 0.02, jobs, measure)  # starts the workers, and loads their libraries
+        counts.append(passes(paths, options.memory, jobs, measure))
+    for name in ("first pass", "second pass"):
+        one, two = seconds[name, 1], seconds[name, 2]
+        print(f"{name}: one worker {one:.1f} s, two {two:.1f} s, {one / two:.2f}x")
+    print("counts identical:", np.array_equal(*counts))
+
+
+class Meter(Executor):
+    """Stands in for a cluster: runs each task here, and notes its CPU time and its bytes."""
+
+    def __init__(self):
+        self.sums = Counter()
+
+    def get_executor(self, **options):
+        return self
+
+    def nthreads(self):
+        return {"here": 1}
+
+    def submit(self, function, item):
+        start, future = time.process_time(), Future()
+        future.set_result(function(item))
+        done = time.process_time()
+        sent, returned = (len(pickle.dumps(x)) for x in ((function, item), future.result()))
+        self.sums.update(tasks=1, worker=done - start, sent=sent, returned=returned)
+        self.sums.update(metering=time.process_time() - done)
+        return future
+
+
+def costs(paths, options):
+    meter, millions = Meter(), len(paths)
+
+    def measure(name, function):
+        meter.sums.clear()
+        start = time.process_time()
+        result, sums = function(), meter.sums
+        own = time.process_time() - start - sums["worker"] - sums["metering"]
+        print(
+            f"{name}: {sums['worker'] / millions:.2f} µs an event on workers and "
+            f"{own / millions:.2f} µs in the main process; {sums['tasks']} chunks, each with "
+            f"{sums['sent'] / sums['tasks'] / 1e3:.0f} kB out and "
+            f"{sums['returned'] / sums['tasks'] / 1e3:.0f} kB back"
+        )
+        return result
+
+    passes(paths[:1], 0.02, 1, lambda name, function: function())
+    passes(paths, options.memory, meter, measure)
+
+
+def main():
+    studies = {study.__name__: study for study in (whole, stages, costs)}
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("study", choices=studies)
+    parser.add_argument("folder")
+    parser.add_argument("--millions", type=int, default=10)
+    parser.add_argument("--memory", type=float, default=DEFAULT_MEMORY)
+    parser.add_argument("--jobs", type=int, default=2, help="for whole")
+    parser.add_argument("--tagger", default="nn", help="for whole")
+    options = parser.parse_args()
+    studies[options.study](event_files(options.folder, options.millions), options)
+
+
+if __name__ == "__main__":
+    main()

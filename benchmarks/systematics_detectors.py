@@ -1,0 +1,72 @@
+"""Faulty detectors for the studies of systematics, and samples seen through them."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from pvstat.analyses.declarations import read_detector
+from pvstat.config import read_config
+from pvstat.events.selection import Selection, select
+
+# Simulated partons start at 220 GeV, so a higher cut lets a scale move events both ways.
+CUTS = {"min_pt": 230.0}
+
+# Six weak regions on a double helix, which no rotation turns into its mirror image.
+WEAK_REGIONS = {
+    "patches": [
+        {"eta": eta, "phi": [phi + side, phi + side + 1.3], "value": 0.3}
+        for eta, phi in (([-2.8, -0.5], -0.8), ([-0.5, 0.5], 0.0), ([0.5, 2.8], 0.8))
+        for side in (-np.pi, 0)
+    ]
+}
+
+
+def twist(size, **where):
+    return {"type": "twist", "size": size, **where}
+
+
+def twist_of_soft_jets(events, shift):
+    jets = events.jets
+    return replace(events, jets=replace(jets, phi=jets.phi + shift * 12 * jets.eta / jets.pt))
+
+
+TEN = {
+    "twist": twist(0.03),
+    "barrel": twist(0.06, eta=[-1, 1]),
+    "forward": twist(0.05, eta=[0.5, 5]),
+    "backward": twist(0.05, eta=[-5, -0.5]),
+    "cubic": twist(0.015, eta_power=2),
+    "end_cap": {"type": "shift_phi", "size": 0.1, "eta": [1.2, 5]},
+    "halves": {"type": "shift_phi", "size": [-0.04, 0.04], "eta": [-5, 0, 5]},
+    "centre": {"type": "shift_phi", "size": [-0.08, 0.08], "eta": [-0.6, 0, 0.6]},
+    "soft_jets": twist_of_soft_jets,
+    "ring": {"type": "shift_phi", "size": 0.15, "eta": [-1.5, -0.7]},
+}
+
+# The tagger averages over φ, so these are chiral only at second order, and in their products.
+HELICES = {
+    "efficiency": {"type": "efficiency", "size": 0.3, "harmonic": 1, "pitch": 1.0},
+    "scale": {"type": "scale", "size": 0.04, "harmonic": 1, "pitch": 1.0, "phase": 0.5},
+    "resolution": {"type": "resolution", "size": 0.05, "harmonic": 1, "pitch": 0.5},
+}
+
+
+def symmetric_sample(pool, size, rng, *, smear=0.0):
+    """Events of the pool, each reflected with probability 1/2, with this relative pT resolution."""
+    events = pool.take(rng.choice(len(pool), size, replace=False))
+    jets = events.jets
+    signs = rng.choice([-1, 1], size)[jets.event_index]
+    pt = jets.pt * rng.lognormal(0, smear, len(jets.pt))
+    return replace(events, jets=replace(jets, pt=pt, phi=jets.phi * signs))
+
+
+def seen_through(events, config, shifts, rng):
+    """The events in a detector whose effects lie at `shifts`. Efficiencies remove events."""
+    detector = read_detector(read_config(config), Selection(**CUTS))
+    for effect, shift in zip(detector.effects, shifts, strict=True):
+        events = effect(events, shift)
+    if detector.efficiency:
+        events, _ = select(events, Selection(**CUTS))
+        events = replace(events, weights=events.weights * detector.efficiency.function(events))
+    kept = events.take(rng.random(len(events)) * events.weights.max() < events.weights)
+    return replace(kept, weights=np.ones(len(kept)))
