@@ -25,8 +25,8 @@ import numpy as np
 import psutil
 import uproot
 
+from pvstat.analyses.budget import Budget
 from pvstat.analyses.dataset import read_dataset
-from pvstat.analyses.reservoir import DEFAULT_MEMORY, Budget
 from pvstat.analyses.stream import finish_trial
 from pvstat.analyses.trial import run_trial
 from pvstat.events.read import open_events
@@ -99,7 +99,7 @@ def whole(paths, options):
 def passes(paths, memory, jobs, measure):
     """Run the two passes over the files, each within `measure(name, function)`."""
     plan, inputs = open_events(paths, content=["ids"]), Inputs()
-    budget = Budget.of(memory, "nn")
+    budget = Budget.of(memory, "nn", "default")
     dataset = measure(
         "first pass", lambda: read_dataset(plan, Selection(), inputs, budget=budget, jobs=jobs)
     )
@@ -175,7 +175,7 @@ def main():
     parser.add_argument("study", choices=studies)
     parser.add_argument("folder")
     parser.add_argument("--millions", type=int, default=10)
-    parser.add_argument("--memory", type=float, default=DEFAULT_MEMORY)
+    parser.add_argument("--memory", type=float, default=1.0)
     parser.add_argument("--jobs", type=int, default=2, help="for whole")
     parser.add_argument("--tagger", default="nn", help="for whole")
     options = parser.parse_args()

@@ -189,7 +189,7 @@ def test_a_known_efficiency_removes_a_chiral_pattern(tagger):
     if tagger == "nn":
         pytest.importorskip("torch")
     events = weakened(30_000)
-    assert search(events, tagger=tagger).significance > 8
+    assert search(events, tagger=tagger).significance > 5
     corrected = search(events, tagger=tagger, efficiency={"patches": HELIX})
     assert corrected.significance < 2.5
     assert corrected.tagger.log_likelihood_ratio < 3

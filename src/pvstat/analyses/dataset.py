@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from pvstat.analyses.budget import Budget
 from pvstat.analyses.declarations import Detector
 from pvstat.analyses.ledger import LAST, Rulings
 from pvstat.analyses.reading import Reading
-from pvstat.analyses.reservoir import Budget
 from pvstat.analyses.search_results import Provenance, Settings, versions
 from pvstat.analyses.survey import Survey, survey
 from pvstat.config import Section

@@ -3,38 +3,16 @@
 Which those are depends on their keys alone: not on their signs, their order or their files.
 """
 
-import math
 from dataclasses import dataclass, replace
-from numbers import Real
 
 import numpy as np
 
+from pvstat.analyses.budget import Budget, stored_bytes
 from pvstat.analyses.ledger import LAST, Rulings, keys_of, rows_of
-from pvstat.errors import InputError
 from pvstat.events.record import Events
 from pvstat.taggers.identity import Keys, deal, positions
 
-DEFAULT_MEMORY = 1.0
-"""In GB."""
-
-# Peak bytes an event that training needs, by tagger and preset (benchmarks/search_scale.py).
-_LEARNING_BYTES = {"nn": 500, "bdt": 1500, "cnn": 12_000, "own": 500}
-# The events exist as chunks, joined and dealt; and have keys, positions and scores.
-_COPIES, _BOOKKEEPING_BYTES = 2, 120
 _SLACK = 1.3
-
-
-@dataclass(frozen=True)
-class Budget:
-    bytes: float = math.inf
-    learning: int = 0
-    """What the learner needs for each event."""
-
-    @classmethod
-    def of(cls, memory: float, tagger: str | None = None) -> "Budget":
-        if not isinstance(memory, Real) or not memory > 0:
-            raise InputError(f"--memory is {memory!r}; give a positive number of GB")
-        return cls(memory * 1e9, _LEARNING_BYTES.get(tagger or "", 0))
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,17 +37,22 @@ class Reservoir:
         self._budget, self._seed = budget, seed
         self._parts: list[Held] = []
         self._bytes, self._next_trim = 0.0, budget.bytes
+        self._fourth_jets = False
         self.bound = LAST
         """Events are held if their position is below this. It only ever falls."""
 
     def __len__(self) -> int:
         return sum(len(part.events) for part in self._parts)
 
-    def add(self, part: Held) -> None:
+    def add(self, part: Held, fourth_jets: bool) -> None:
+        """`fourth_jets` is of the whole batch, since which events it sends depends on timing."""
+        if fourth_jets and not self._fourth_jets:
+            self._fourth_jets = True
+            self._bytes = sum(self._costs(stored_bytes(each.events)).sum() for each in self._parts)
         part = part.before(self.bound, self._seed)
         if len(part.events):
             self._parts.append(part)
-            self._bytes += float(self._costs(_stored_bytes(part.events)).sum())
+            self._bytes += float(self._costs(stored_bytes(part.events)).sum())
         if self._bytes > self._next_trim:
             self.trim()
 
@@ -80,7 +63,7 @@ class Reservoir:
         dealt = np.concatenate([_position_and_hand(part, self._seed) for part in self._parts])
         order = np.argsort(dealt)
         dealt = dealt[order]
-        stored = np.concatenate([_stored_bytes(part.events) for part in self._parts])[order]
+        stored = np.concatenate([stored_bytes(part.events) for part in self._parts])[order]
         costs = self._costs(stored)
         # Copies must wait here until all are known. Within reason they take no room from others.
         needed = np.maximum(
@@ -108,20 +91,10 @@ class Reservoir:
         return deal(events, keys, self._seed)
 
     def _costs(self, stored: np.ndarray) -> np.ndarray:
-        return _COPIES * stored + _BOOKKEEPING_BYTES + self._budget.learning
+        return self._budget.costs(stored, self._fourth_jets)
 
 
 def _position_and_hand(part: Held, seed: int) -> np.ndarray:
     """Equal for copies, and neighbours for mirror images."""
     keys = keys_of(part.claims)
     return positions(keys, seed) & ~np.uint64(1) | keys.hand >> np.uint64(63)
-
-
-def _stored_bytes(events: Events) -> np.ndarray:
-    """For each event, whichever others it is stored with."""
-    stored = np.full(len(events), 64 + 8 * len(events.extras))
-    if events.images is not None:
-        stored += events.images[:1].nbytes
-    for particles in events.collections.values():
-        stored += 8 + particles.counts * 8 * (4 + len(particles.columns))
-    return stored

@@ -4,9 +4,9 @@ import os
 from contextlib import ExitStack
 from pathlib import Path
 
+from pvstat.analyses.budget import Budget
 from pvstat.analyses.dataset import plan_reading, read_dataset, source_files
 from pvstat.analyses.declarations import check_visible, read_detector, recordable
-from pvstat.analyses.reservoir import DEFAULT_MEMORY, Budget
 from pvstat.analyses.score_files import SCORE_FORMATS, score_file
 from pvstat.analyses.search_results import SearchResult, Settings, TrainResult
 from pvstat.analyses.stream import finish_trial
@@ -38,7 +38,7 @@ def score(
     config: ConfigSource = None,
     unit: str | None = None,
     sqrt_s: float | None = None,
-    memory: float = DEFAULT_MEMORY,
+    memory: float | None = None,
     skip_unreadable: bool = False,
     jobs: Jobs = None,
 ) -> SearchResult:
@@ -95,7 +95,7 @@ def score(
         inputs=tagger.inputs,
         selection=selection,
         model=model_path,
-        memory=memory,
+        memory=budget.gigabytes,
         config=recordable(options.values),
     )
     held = dataset.events

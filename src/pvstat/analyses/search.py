@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 
 from pvstat.analyses.dataset import source_files
-from pvstat.analyses.reservoir import DEFAULT_MEMORY
 from pvstat.analyses.search_outputs import check_folder, write_folder
 from pvstat.analyses.search_results import SearchResult
 from pvstat.analyses.stream import finish_trial
@@ -36,7 +35,7 @@ def search(
     sqrt_s: float | None = None,
     plots: bool = True,
     device: str = "cpu",
-    memory: float = DEFAULT_MEMORY,
+    memory: float | None = None,
     skip_unreadable: bool = False,
     seed: int = 0,
     jobs: Jobs = None,
@@ -59,6 +58,7 @@ def search(
         plots: Whether `output` gets the plots and the page.
         device: Where to train, such as "cuda". Testing is always on the CPU.
         memory: GB for the events that are trained on. The rest stream past the last tagger.
+            By default 1, or 4 for "bdt", "cnn" and the paper's preset.
         skip_unreadable: Leave out missing and damaged files, and list them in `skipped`.
         seed: Deals the events into blocks, and starts the training.
         jobs: A number of cores (all by default) or a Dask client. The result does not depend on it.

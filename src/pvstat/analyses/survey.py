@@ -6,9 +6,10 @@ from itertools import count
 
 import numpy as np
 
+from pvstat.analyses.budget import Budget
 from pvstat.analyses.ledger import CLAIM, Census, Ledger, Rulings, keys_of, make_claims
 from pvstat.analyses.reading import Chosen, Reading
-from pvstat.analyses.reservoir import Budget, Held, Reservoir
+from pvstat.analyses.reservoir import Held, Reservoir
 from pvstat.events.inputs import Chunk
 from pvstat.events.read import Plan
 from pvstat.events.selection import CutFlow
@@ -34,6 +35,7 @@ class _Part:
     claims: np.ndarray
     near_misses: np.ndarray
     held: Held
+    fourth_jets: bool
 
 
 def survey(
@@ -57,7 +59,7 @@ def survey(
                 held = held.keep(~keys_of(held.claims).among(spent))
             selected.add(claims)
             near_misses.add(part.near_misses)
-            reservoir.add(held)
+            reservoir.add(held, part.fourth_jets)
     reservoir.trim()
     near_misses.settle(seed, reservoir.bound)
     census = selected.settle(seed, reservoir.bound)
@@ -79,6 +81,8 @@ def _survey_chunk(reading: Reading, seed: int, chunk: Chunk, note: tuple[int, in
         if reading.detector.effects:
             near_misses = claim(reading.near_misses(batch, passed.rows))
         held = Held(number, reading.for_training(chosen.events), claims).before(bound, seed)
-        parts.append(_Part(flow, claims, near_misses, held))
+        parts.append(
+            _Part(flow, claims, near_misses, held, bool((chosen.events.jets.counts > 3).any()))
+        )
         first += len(batch)
     return parts

@@ -4,7 +4,6 @@ from collections import deque
 from collections.abc import Sequence
 
 from pvstat.analyses.dataset import source_files
-from pvstat.analyses.reservoir import DEFAULT_MEMORY
 from pvstat.analyses.search_results import TrainResult
 from pvstat.analyses.training import plan_training
 from pvstat.config import ConfigSource, read_config
@@ -33,7 +32,7 @@ def train(
     unit: str | None = None,
     sqrt_s: float | None = None,
     device: str = "cpu",
-    memory: float = DEFAULT_MEMORY,
+    memory: float | None = None,
     skip_unreadable: bool = False,
     seed: int = 0,
     jobs: Jobs = None,

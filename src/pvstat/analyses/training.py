@@ -4,9 +4,9 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from numbers import Integral
 
+from pvstat.analyses.budget import Budget
 from pvstat.analyses.dataset import Dataset, has_calorimeter, plan_reading, read_dataset
 from pvstat.analyses.declarations import Detector, check_visible, read_detector, recordable
-from pvstat.analyses.reservoir import Budget
 from pvstat.analyses.search_results import Settings
 from pvstat.config import Section
 from pvstat.errors import InputError
@@ -80,7 +80,7 @@ def plan_training(
     unit: str | None,
     sqrt_s: float | None,
     device: str,
-    memory: float,
+    memory: float | None,
     skip_unreadable: bool,
     seed: int,
     jobs: Jobs,
@@ -92,7 +92,7 @@ def plan_training(
     inputs = Inputs(extras=names, images=images or ("calo" if tagger == "cnn" else None))
     check_choice(tagger, preset, inputs, device)
     name = tagger if isinstance(tagger, str) else OWN
-    budget, detector = Budget.of(memory, name), read_detector(config, selection)
+    budget, detector = Budget.of(memory, name, preset), read_detector(config, selection)
     if not systematics:
         detector = Detector(detector.efficiency)
     plan = plan_reading(
@@ -114,7 +114,7 @@ def plan_training(
         selection=selection,
         seed=seed,
         device=device,
-        memory=memory,
+        memory=budget.gigabytes,
         config=recordable(config.values),
     )
     return Training(tagger, plan, settings, detector, budget, seed, device)

@@ -45,9 +45,8 @@ memory_option = click.option(
     "--memory",
     type=float,
     metavar="GB",
-    default=1.0,
-    show_default=True,
-    help="For the events that are held, and trained on. The rest stream past the frozen tagger.",
+    help="For the events that are held, and trained on. The rest stream past the frozen tagger.  "
+    "[default: 1; 4 to train bdt, cnn or the paper's preset]",
 )
 
 
