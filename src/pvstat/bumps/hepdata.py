@@ -7,12 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from pvstat.bumps.series import Series, gev_per_unit, in_gev, pick
+from pvstat.bumps.series import Series, gev_per_unit, in_gev, pick, stated_width
 from pvstat.errors import InputError
 from pvstat.histograms.failures import reading
 
 MOST_YAML_CHARACTERS = 2**23
 _MISSING = ("-", "", None)
+_SPAN = re.compile(r"([\d.]+) *(?:-|–|to) *([\d.]+)", re.IGNORECASE)
+_OPEN_ENDED = re.compile(r"\$?(?:[<>≤≥]|\\[gl]e)")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,21 +34,29 @@ class HepdataTable:
     variables: list[_Variable]
 
     def series(self, wanted: str | None) -> Series:
-        """One dependent variable, without the bins where it has no value."""
+        """One dependent variable."""
         names = self._names()
         index = pick(names, wanted, self.source)
         variable = self.variables[index]
         place = f"{self.source}:{names[index]}" if len(names) > 1 else self.source
-        if len(variable.bins) != len(variable.values) or len(set(map(len, variable.bins))) != 1:
-            raise InputError(f"{place}: give one value, and a low and high edge, for each bin")
-        bins = np.array([[_number(cell, place) for cell in row] for row in variable.bins])
+        if len(variable.bins) != len(variable.values):
+            raise InputError(f"{place}: give one value for each of the {len(variable.bins)} bins")
+        rows = [
+            (_spelt_out(edges), value)
+            for edges, value in zip(variable.bins, variable.values, strict=True)
+            if not _OPEN_ENDED.match(_text(edges[0]))
+        ]
+        if len({len(edges) for edges, _ in rows}) != 1:
+            raise InputError(f"{place}: give a low and a high edge for each bin")
+        bins = np.array([[_number(cell, place) for cell in edges] for edges, _ in rows])
         low, high = bins.T if bins.shape[1] == 2 else _edges_around(bins[:, 0], place)
-        given = [value not in _MISSING for value in variable.values]
         unit = gev_per_unit(variable.axis)
         return Series(
-            low=low[given] * unit,
-            high=high[given] * unit,
-            values=np.array([_number(v, place) for v in variable.values if v not in _MISSING]),
+            low=low * unit,
+            high=high * unit,
+            values=np.array([0 if v in _MISSING else _number(v, place) for _, v in rows], float),
+            blank=np.array([value in _MISSING for _, value in rows]),
+            per_width=stated_width(variable.heading),
             name=place,
             axis_label=in_gev(variable.axis),
         )
@@ -106,6 +116,8 @@ def _from_csv(text: str, source: str) -> list[_Variable]:
     blocks: list[tuple[list[str], list[str], list[list[str]]]] = []
     qualifiers: list[str] = []
     header: list[str] = []
+    # A description can run over several lines, with no mark on the later ones.
+    text = re.sub(r"(?ms)^#: description:.*?^#: data_file:", "#: data_file:", text, count=1)
     for line in text.splitlines():
         cells = [cell.strip().strip("'") for cell in next(csv.reader([line]), [])]
         if not any(cells):
@@ -113,7 +125,7 @@ def _from_csv(text: str, source: str) -> list[_Variable]:
         if cells[0].startswith("#"):
             if not re.match(r"#: (keyword .*|\w+):( |$)", cells[0]):  # the table's own metadata
                 qualifiers.append(",".join(filter(None, cells[1:])))
-        elif not re.fullmatch(r"[-+.\d][-+.\deE]*", cells[0]):
+        elif not (re.fullmatch(r"[-+.\d][-+.\deE]*", cells[0]) or _SPAN.fullmatch(cells[0])):
             header = cells
         elif header:
             blocks.append((qualifiers, header, [cells]))
@@ -139,8 +151,14 @@ def _in_block(
             values=[row[column] for row in rows],
         )
         for column in range(edges.stop, len(header))
-        if header[column] and not header[column].endswith(("+", "-"))  # those are errors
+        if header[column] and not header[column].endswith((" +", " -"))  # those are errors
     ]
+
+
+def _spelt_out(edges: Any) -> Any:
+    """Some tables name a bin with one text, such as "200 - 250"."""
+    span = _SPAN.fullmatch(_text(edges[0])) if len(edges) == 1 else None
+    return span.groups() if span else edges
 
 
 def _edges_around(centres: np.ndarray, place: str) -> tuple[np.ndarray, np.ndarray]:

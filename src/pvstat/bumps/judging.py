@@ -45,8 +45,8 @@ def judge(spectrum: Spectrum, null: Fit, finding: Finding) -> Verdict:
     problem = None
     if peak is not None:
         problem = (
-            f"the fitted background itself rises again, to a peak near {peak:g}; "
-            "use --range to keep smooth sidebands on both sides of one peak, or give a --background"
+            f"the fitted background itself rises again, to a peak near {peak:.4g}; use --range "
+            "to keep one peak with smooth sidebands and no overflow bin, or give a --background"
         )
     elif goodness.p_value < POOR_FIT:
         remedy = (

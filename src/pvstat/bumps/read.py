@@ -1,6 +1,7 @@
 """From a file or an object to a spectrum of Poisson counts, or to the reason that it is none."""
 
 import math
+from dataclasses import replace
 from numbers import Integral, Real
 from typing import Any
 
@@ -9,11 +10,14 @@ import numpy as np
 from pvstat.bumps.series import Series
 from pvstat.bumps.sources import read_series
 from pvstat.bumps.spectrum import Spectrum, ThinSpectrumError
-from pvstat.errors import InputError
+from pvstat.errors import InputError, warn
 
 Range = tuple[float | None, float | None]
 
-_USUAL_WIDTHS = (1, 10, 20, 50, 100, 1000)
+_FEW = 5
+"""Beside so few events, a bin that a table leaves out is empty, not blinded."""
+_PRINTED = 6e-3
+"""The relative rounding of a number that is printed to three digits."""
 _EDGE_TOLERANCE = 1e-3
 """As a share of the bin's width."""
 
@@ -33,22 +37,55 @@ def read_spectrum(
         raise InputError(f"rebin is {rebin}; give a whole number of bins, 1 or more")
     data, expected = read_series(source, background)
     rows = _rows_within(data, mass_range)
+    if per_width is None and _off_whole(data.values[rows], 1e-6).any():
+        per_width = data.per_width
+    scale = np.ones(len(data.low)) if per_width is None else (data.high - data.low) / per_width
+    if data.blank is not None:
+        rows = _without_blinded(rows, data.values[rows] * scale[rows], data.blank[rows])
     backgrounds = None
     if expected is not None:
         rows, backgrounds = _align(data, rows, expected)
-    low, high, values = data.low[rows], data.high[rows], data.values[rows]
-    scale = 1.0 if per_width is None else (high - low) / per_width
+    scale = scale[rows]
     spectrum = Spectrum(
-        low=low,
-        high=high,
-        counts=_whole(values * scale, published=per_width is not None, data=data, rows=rows),
+        low=data.low[rows],
+        high=data.high[rows],
+        counts=_whole(data, rows, scale),
         background=None if backgrounds is None else backgrounds * scale,
         name=data.name,
         axis_label=data.axis_label,
     )
     if data.variances is not None:
         _check_variances(spectrum, data.variances[rows] * scale**2)
+    spectrum = _with_empty_bins(spectrum)
     return spectrum if rebin == 1 else _merge(spectrum, int(rebin))
+
+
+def _without_blinded(rows: np.ndarray, counts: np.ndarray, blank: np.ndarray) -> np.ndarray:
+    """A table that holds no 0 may write "-" for one. Dropping those bins would fake an excess."""
+    given = np.flatnonzero(~blank)
+    if not given.size or not counts[given].all():
+        return rows[given]
+    after = np.searchsorted(given, np.arange(len(rows)))
+    beside = counts[given[np.clip([after - 1, after], 0, len(given) - 1)]]
+    return rows[~blank | (beside.min(axis=0) < _FEW)]
+
+
+def _with_empty_bins(spectrum: Spectrum) -> Spectrum:
+    """Likewise, a table that holds no 0 may have left its empty bins out."""
+    counts = spectrum.counts
+    omitted = spectrum.gap_after() & (np.minimum(counts, np.roll(counts, -1)) < _FEW)
+    if not counts.all() or not omitted.any():
+        return spectrum
+    if spectrum.background is not None:
+        spectrum.refuse(omitted, "is followed by a gap; list the empty bins too, with a count of 0")
+    warn(f"{spectrum.name}: the table lists no empty bin, so gaps in its tail count as empty")
+    after = np.flatnonzero(omitted) + 1
+    return replace(
+        spectrum,
+        low=np.insert(spectrum.low, after, spectrum.high[after - 1]),
+        high=np.insert(spectrum.high, after, spectrum.low[after]),
+        counts=np.insert(counts, after, 0),
+    )
 
 
 def _rows_within(data: Series, mass_range: Range | None) -> np.ndarray:
@@ -76,6 +113,8 @@ def _rows_within(data: Series, mass_range: Range | None) -> np.ndarray:
 def _align(data: Series, rows: np.ndarray, expected: Series) -> tuple[np.ndarray, np.ndarray]:
     """The rows that the background covers, and its values there."""
     order = _rows_within(expected, None)
+    if expected.blank is not None and not (order := order[~expected.blank[order]]).size:
+        raise InputError(f"{expected.name}: no values here; name another background")
     low, high = data.low[rows], data.high[rows]
     slack = _EDGE_TOLERANCE * (high - low)
     above = np.searchsorted(expected.high[order], low + slack)
@@ -87,25 +126,34 @@ def _align(data: Series, rows: np.ndarray, expected: Series) -> tuple[np.ndarray
     return rows[covered], expected.values[nearest[covered]]
 
 
-def _whole(counts: np.ndarray, *, published: bool, data: Series, rows: np.ndarray) -> np.ndarray:
-    """The counts, less their rounding. `published` ones were printed to a few digits."""
-    off = _off_whole(counts, 6e-3 if published else 1e-6)
+def _whole(data: Series, rows: np.ndarray, scale: np.ndarray) -> np.ndarray:
+    """The counts, less their rounding. Scaled ones were printed to a few digits."""
+    counts = data.values[rows] * scale
+    off = _off_whole(counts, 1e-6 if np.allclose(scale, 1) else _PRINTED)
     if not off.any() or not np.all(counts >= 0):  # Spectrum explains what else may be wrong
         return np.where(off, counts, np.round(counts))
-    row, widths = rows[off.argmax()], data.high[rows] - data.low[rows]
     remedy = (
         "give raw counts, with no weights or scaling; if these are events per so many GeV, "
         "give that width as --per-width"
     )
-    for unit in _USUAL_WIDTHS:
-        scaled = data.values[rows] * widths / unit
-        sparse = np.count_nonzero((scaled > 0) & (scaled < 20))
-        if sparse >= 3 and not _off_whole(scaled, 6e-3).any():
-            remedy = f"these look like events per {unit} GeV, so give --per-width {unit}"
+    if width := _width_of_one_event(data.values[rows] * (data.high - data.low)[rows]):
+        remedy = f"if these are unweighted events, --per-width {width:.6g} makes them whole"
+    row = rows[off.argmax()]
     raise InputError(
         f"{data.name}: bin {data.low[row]:g}–{data.high[row]:g} holds "
         f"{counts[off][0]:.10g} events, which is not a Poisson count; {remedy}"
     )
+
+
+def _width_of_one_event(areas: np.ndarray) -> float | None:
+    """The unit of which the smallest areas are all multiples, as a cross-section's are too."""
+    areas = areas[np.isfinite(areas) & (areas > 0)]
+    for fewest in range(1, _FEW + 1 if areas.size else 0):
+        counts = areas / areas.min() * fewest
+        sparse = counts < 30
+        if len(np.unique(counts[sparse].round())) >= 4 and not _off_whole(counts, _PRINTED).any():
+            return float(areas[sparse].sum() / counts[sparse].round().sum())
+    return None
 
 
 def _off_whole(counts: np.ndarray, tolerance: float) -> np.ndarray:

@@ -89,6 +89,8 @@ def _steps(spectrum: Spectrum, null: Fit) -> _Rivals:
     for edge in range(1, bins - 1):
         if counts[edge:].sum() < _EVENTS_BESIDE_STEP:
             return
+        if not (counts[max(edge - 3, 0) : edge].any() and counts[edge]):
+            continue  # the empty bins beside a lone peak make no step
         above = pad(np.arange(bins) >= edge) / math.sqrt(counts.sum())
         stepped = Fit(
             model=null.model._replace(basis=np.vstack([above, null.model.basis])),

@@ -9,6 +9,10 @@ import numpy as np
 from pvstat.errors import InputError, suggest
 
 _UNIT = re.compile(r"(?<![a-z])([mgt])ev(?![a-z])", re.IGNORECASE)
+_PER_WIDTH = re.compile(
+    r"(?:events|entries|counts|candidates|\b1)\s*(?:/|per)[\s(\[]*(\d*\.?\d+)?\s*[mgt]ev(?![a-z])",
+    re.IGNORECASE,
+)
 _GEV_IN = {"m": 1e-3, "g": 1.0, "t": 1e3}
 _DATA_WORDS = re.compile(r"(?<![a-z])(data|observed|obs)(?![a-z])", re.IGNORECASE)
 
@@ -19,6 +23,10 @@ class Series:
     high: np.ndarray
     values: np.ndarray
     variances: np.ndarray | None = None
+    blank: np.ndarray | None = None
+    """The bins that are listed with no value. Their `values` are 0."""
+    per_width: float | None = None
+    """The width in GeV that the heading says the events are given per."""
     name: str
     axis_label: str = "Mass [GeV]"
 
@@ -27,6 +35,12 @@ def gev_per_unit(heading: str) -> float:
     """The size of the unit that a column's heading names. Without one, it is GeV."""
     unit = _UNIT.search(heading)
     return _GEV_IN[unit[1].lower()] if unit else 1.0
+
+
+def stated_width(heading: str) -> float | None:
+    """The GeV in a heading such as "Events / 20 GeV" or "dN/dm [1/TeV]"."""
+    found = _PER_WIDTH.search(heading)
+    return (float(found[1] or 1) * gev_per_unit(found[0]) or None) if found else None
 
 
 def in_gev(heading: str) -> str:

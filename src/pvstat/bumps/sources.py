@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from pvstat.bumps.hepdata import parse_hepdata
-from pvstat.bumps.series import Series, gev_per_unit, pick
+from pvstat.bumps.series import Series, gev_per_unit, pick, stated_width
 from pvstat.bumps.spectrum import Spectrum
 from pvstat.errors import InputError
 from pvstat.files import label, read_text, split_object
@@ -81,6 +81,7 @@ class _PlainTable:
             high=table.column(high) * gev_per_unit(high if gev_per_unit(low) == 1 else low),
             values=table.column(column),
             variances=variances,
+            per_width=stated_width(column),
             name=table.source if name is None else f"{table.source}:{column}",
         )
 
@@ -121,7 +122,7 @@ def _background_for(data: Series, background: Any) -> Series:
             f"{data.name}: the background has shape {values.shape}; "
             f"give one number for each of the {len(data.values)} bins"
         )
-    return replace(data, values=values.astype(float), variances=None, name="background")
+    return replace(data, values=values.astype(float), variances=None, blank=None, name="background")
 
 
 def _is_file(source: str | os.PathLike[str]) -> bool:

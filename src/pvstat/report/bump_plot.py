@@ -8,6 +8,7 @@ from scipy import special
 
 from pvstat.bumps.results import BumpResult
 from pvstat.bumps.spectrum import Spectrum
+from pvstat.report.bump_text import describe_span
 from pvstat.report.figures import BLUE, ORANGE, RED, literal, new_figure, styled
 
 
@@ -26,7 +27,7 @@ def plot_bump(result: BumpResult) -> Figure:
     bottom.axhline(0, color="black", linewidth=0.8)
     for panel in (top, bottom):
         shade = panel.axvspan(window.low, window.high, color=ORANGE, alpha=0.3, lw=0, zorder=0)
-        shade.set_label(f"Best window, {window.low:g}–{window.high:g}")
+        shade.set_label(f"Best window, {describe_span(window.low, window.high)}")
     top.legend(loc="upper right", fontsize="small")
     top.set_title(_headline(result), loc="left", fontsize="medium")
     top.set_ylabel("Events / bin")
@@ -39,7 +40,7 @@ def plot_bump(result: BumpResult) -> Figure:
 
 def _headline(result: BumpResult) -> str:
     if result.global_.significance is None:
-        return "The background does not describe this spectrum: no significance"
+        return "Invalid background: no significance"
     local, overall = result.local.significance, result.global_.significance
     return f"Local {local:.1f}σ, global {overall:.1f}σ"
 

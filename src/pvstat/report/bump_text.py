@@ -4,7 +4,6 @@ import math
 
 from pvstat.bumps.results import Background, BumpResult
 
-_FLEXIBLE = 7
 _METHODS = {"toys": "{:,} toys", "importance": "{:,} toys, importance-sampled"}
 
 
@@ -13,8 +12,8 @@ def describe_bump(result: BumpResult) -> str:
     rows = {
         "Spectrum": f"{result.name}: {result.events:,} events in {result.bins} bins",
         "Background": _background(result.background),
-        "Best window": f"{window.low:g}–{window.high:g}: {window.observed:,} events, "
-        f"{window.expected:,.{max(1, 2 - math.floor(math.log10(window.expected or 1)))}f} expected",
+        "Best window": f"{describe_span(window.low, window.high)}: {window.observed:,} events, "
+        f"{window.expected:{',.1f' if window.expected >= 10 else '.3g'}} expected",
     }
     if overall.log10_p_value is None:
         rows["No result"] = "; ".join(result.problems)
@@ -32,9 +31,18 @@ def describe_bump(result: BumpResult) -> str:
             f"{result.windows:,} windows of {result.widths[0]} to {result.widths[1]} bins; "
             "significances are one-sided"
         )
-        if result.background.parameters >= _FLEXIBLE:
-            rows["Note"] = "a function of so many parameters can hide a broad peak; see the plot"
+        if peak := result.background.broad_peak:
+            rows["Note"] = (
+                f"the fit may have swallowed a broad peak near {peak.mass:.4g}; if the background "
+                f"is known to be simple, try --max-parameters {peak.parameters}"
+            )
     return "\n".join(f"{key:<13}{text}" for key, text in rows.items())
+
+
+def describe_span(low: float, high: float) -> str:
+    """Both ends, to four digits, or to more where the span is narrow."""
+    digits = max(4, 2 + math.ceil(math.log10(max(abs(low), abs(high)) / (high - low))))
+    return "–".join(f"{float(f'{end:.{digits}g}'):.12g}" for end in (low, high))
 
 
 def _background(background: Background) -> str:
@@ -42,7 +50,7 @@ def _background(background: Background) -> str:
     if background.parameters:
         text = f"dijet function with {background.parameters} parameters"
     if background.masked:
-        text += ", fitted without {:g}–{:g}".format(*background.masked)
+        text += f", fitted without {describe_span(*background.masked)}"
     goodness = background.goodness
     if not goodness.ndf:
         return f"{text}; too few events outside the window to test it"
