@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import partial, reduce
 from itertools import count
 
 import numpy as np
@@ -80,7 +80,9 @@ def finish_trial(
 
 
 def _added(totals: list[Response], parts: list[Response]) -> list[Response]:
-    return [a + b for a, b in zip(totals, parts, strict=True)] if totals else parts
+    return (
+        [a + b for a, b in zip(totals, parts, strict=True)] if totals and parts else totals or parts
+    )
 
 
 def _check_unchanged(events: Events, trial: Trial) -> None:
@@ -114,12 +116,12 @@ def _stream_batch(task: _Task, batch: Events, dealt: np.ndarray) -> _Part:
     reading, frozen = task.reading, task.blocks.taggers[-1]
     passed, _ = reading.select(batch)
     chosen = reading.correct(passed)
-    responses = []
+    responses: list[Response] = []
     if reading.detector.effects:
         shares = np.zeros(len(batch))
         shares[reading.near_misses(batch, passed.rows).rows] = task.near_miss_share
         shares[chosen.rows] = 1
-        responses = respond(batch, shares, dealt, task.blocks, reading)
+        responses = reduce(_added, respond(batch, shares, dealt, task.blocks, reading), responses)
     fresh = dealt[chosen.rows] >= task.bound
     if not fresh.any():
         return _Part(None, responses, None)

@@ -1,16 +1,16 @@
 """Carrying detector effects through the selection and the frozen taggers."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, fields
-from itertools import pairwise
+from itertools import product
 
 import numpy as np
 
 from pvstat.analyses.reading import Reading
 from pvstat.errors import InputError
+from pvstat.events.inputs import CHUNK_EVENTS, CHUNK_EVENTS_WITH_IMAGES
 from pvstat.events.parity import flip
 from pvstat.events.record import Events
-from pvstat.mirror.fold import bin_numbers
 from pvstat.mirror.response import Response
 from pvstat.taggers.frozen import Frozen
 
@@ -23,55 +23,74 @@ class Blocks:
     taggers: Sequence[Frozen]
 
     @property
-    def pairs(self) -> int:
-        return len(self.taggers[-1].binning.edges) - 1
+    def edges(self) -> np.ndarray:
+        """All blocks have the same."""
+        return self.taggers[-1].binning.edges
 
 
 def respond(
     batch: Events, shares: np.ndarray, dealt: np.ndarray, blocks: Blocks, reading: Reading
-) -> list[Response]:
-    """Each effect's response, from unselected events that count by `shares`.
+) -> Iterator[list[Response]]:
+    """Each effect's response, for one part after another of unselected events.
 
-    An event and its mirror image are both varied, with half the weight each, so a response does
-    not depend on which of the two was seen. Both meet the tagger of the event's own block.
+    The events count by `shares`. An event and its mirror image are both varied, with half the
+    weight each, so a response does not depend on which of the two was seen. Both meet the tagger
+    of the event's own block.
     """
-    rows = np.flatnonzero((shares > 0) & (dealt >= blocks.starts[0]))
-    rows = rows[np.argsort(dealt[rows], kind="stable")]
-    cuts, shares = np.searchsorted(dealt[rows], blocks.starts), shares[rows]
-
-    def place(events: Events) -> tuple[np.ndarray, np.ndarray]:
-        """Each event's bin and |f|."""
-        chosen, _ = reading.select(events)
-        bins, sizes = np.full(len(events), -1), np.zeros(len(events))
-        spans = pairwise([*np.searchsorted(chosen.rows, cuts), len(chosen.rows)])
-        for frozen, (start, stop) in zip(blocks.taggers, spans, strict=True):
-            if stop > start:
-                f = frozen(chosen.events.take(slice(start, stop)))
-                bins[chosen.rows[start:stop]] = bin_numbers(f, frozen.binning.edges)
-                sizes[chosen.rows[start:stop]] = np.abs(f)
-        return bins, sizes
-
-    real = batch.take(rows)
-    seen, size = place(real)
-    mirrored = np.where(seen < 0, -1, (seen + blocks.pairs) % (2 * blocks.pairs))
-    hands = [(real, seen), (flip(real), mirrored)]
-    responses = []
-    for effect in reading.detector.effects:
+    effects = reading.detector.effects
+    for effect in effects:
         if effect.type == "efficiency" and not batch.has_jets:
             raise InputError(f"systematic {effect.name!r} is for jets, but the events have none")
+    rows = np.flatnonzero((shares > 0) & (dealt >= blocks.starts[0]))
+    rows = rows[np.argsort(dealt[rows], kind="stable")]
+    # Every version of a part is scored at once, since each call of a tagger has its price.
+    at_once = CHUNK_EVENTS_WITH_IMAGES if reading.inputs.images == "calo" else CHUNK_EVENTS
+    size = max(at_once // (2 * len(effects)), 1)
+    for start in range(0, len(rows), size):
+        part = rows[start : start + size]
+        block = np.searchsorted(blocks.starts, dealt[part], side="right") - 1
+        yield _respond(batch.take(part), shares[part], block, blocks, reading)
+
+
+def _respond(
+    real: Events, shares: np.ndarray, block: np.ndarray, blocks: Blocks, reading: Reading
+) -> list[Response]:
+    hands, versions, plans = (real, flip(real)), [real], []
+    for effect in reading.detector.effects:
         used = hands if effect.symmetrise else hands[:1]
-        bins = np.empty((len(effect.slope), len(used), len(rows)), dtype=np.int64)
-        sizes, weights = np.empty((2, *bins.shape))
-        for state, shift in enumerate(effect.slope):
-            for hand, (events, nominal) in enumerate(used):
-                varied = effect(events, shift) if shift else events
-                same = _only_reweighted(events, varied)
-                bins[state, hand], sizes[state, hand] = (nominal, size) if same else place(varied)
-                weights[state, hand] = varied.weights * shares / len(used)
-        if not np.isfinite(weights[bins >= 0]).all():
+        # For each shift and hand, which version gives its f, and with which sign.
+        which, signs = np.zeros((2, len(effect.slope), len(used)), dtype=int)
+        weights = np.empty((*which.shape, len(real)))
+        for (state, shift), (hand, events) in product(enumerate(effect.slope), enumerate(used)):
+            varied = effect(events, shift) if shift else events
+            weights[state, hand] = varied.weights * shares / len(used)
+            if _only_reweighted(events, varied):
+                signs[state, hand] = -1 if hand else 1
+            else:
+                which[state, hand], signs[state, hand] = len(versions), 1
+                versions.append(varied)
+        plans.append((effect, which, signs, weights))
+    scores, responses = _score(versions, block, blocks, reading), []
+    for effect, which, signs, weights in plans:
+        f = scores[which] * signs[..., None]
+        if not np.isfinite(weights[f != 0]).all():
             raise InputError(f"systematic {effect.name!r}: some weights are not finite; mend them")
-        responses.append(Response.of(bins, sizes, weights, blocks.pairs))
+        responses.append(Response.of(f, weights, blocks.edges))
     return responses
+
+
+def _score(
+    versions: list[Events], block: np.ndarray, blocks: Blocks, reading: Reading
+) -> np.ndarray:
+    """f, as (versions, events). It is 0, and so in no pair, for events that fail the selection."""
+    chosen, _ = reading.select(Events.concatenate(versions))
+    block_of = block[chosen.rows % len(block)]
+    f = np.zeros(len(versions) * len(block))
+    for number in np.unique(block_of):
+        own = block_of == number
+        events = chosen.events if own.all() else chosen.events.take(np.flatnonzero(own))
+        f[chosen.rows[own]] = blocks.taggers[number](events)
+    return f.reshape(len(versions), -1)
 
 
 def _only_reweighted(events: Events, varied: Events) -> bool:

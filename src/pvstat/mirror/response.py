@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from pvstat.jit import njit
+from pvstat.mirror.fold import bin_numbers
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,9 +56,10 @@ class Response:
     """Σw|f|."""
 
     @classmethod
-    def of(cls, bins: np.ndarray, sizes: np.ndarray, weights: np.ndarray, pairs: int) -> "Response":
-        """The arrays are (states, images of one event, events); `bins` is from `bin_numbers`."""
-        return cls(Sums.of(bins, weights, pairs), Sums.of(bins, weights * sizes, pairs))
+    def of(cls, f: np.ndarray, weights: np.ndarray, edges: np.ndarray) -> "Response":
+        """The arrays are (states, images of one event, events)."""
+        bins, pairs = bin_numbers(f, edges), len(edges) - 1
+        return cls(Sums.of(bins, weights, pairs), Sums.of(bins, weights * np.abs(f), pairs))
 
     def __add__(self, other: "Response") -> "Response":
         return Response(self.counts + other.counts, self.sizes + other.sizes)
