@@ -37,8 +37,14 @@ def test_markdown_is_the_default(cli, path):
     header, _, row = cli("table", path).stdout.splitlines()
     cells = [[cell.strip() for cell in line.split("|")[1:-1]] for line in (header, row)]
     assert dict(zip(*cells, strict=True)) == {
-        "Workspace": "42_against_19", "Events": "61", "Asymmetry [%]": "38 ± 12",
-        "Test": "free, two-sided", "q": "8.89", "ndf": "1", "p": "0.0044", "Z [σ]": "2.84",
+        "Workspace": "42_against_19",
+        "Events": "61",
+        "Asymmetry [%]": "38 ± 12",
+        "Test": "free, two-sided",
+        "q": "8.89",
+        "ndf": "1",
+        "p": "0.0044",
+        "Z [σ]": "2.84",
     }
 
 

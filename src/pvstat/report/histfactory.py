@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping
 from importlib.resources import files
 from importlib.util import find_spec
 from pathlib import Path
+from typing import Any
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Comment, Element, SubElement
 
@@ -112,7 +113,8 @@ class _Writer:
         self, name: str, measurement: Measurement, parameters: Mapping[str, Parameter]
     ) -> Element:
         for key, parameter in parameters.items():
-            central = {ALPHA: 0.0, "staterror": 1.0, "shapesys": parameter.tau}.get(parameter.kind)
+            centres: dict[str, Any] = {ALPHA: 0.0, "staterror": 1.0, "shapesys": parameter.tau}
+            central = centres.get(parameter.kind)
             if central is not None and not np.allclose(parameter.aux, central, 1e-9, 0):
                 measurement.place.within(f"parameter {key!r}").fail(
                     "HistFactory XML cannot hold shifted auxdata; remove them to export it"
