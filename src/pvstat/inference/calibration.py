@@ -38,22 +38,27 @@ def calibrate(
     """The fields of each statistic's `Test`."""
     problem, counts = null.problem, null.problem.model.observed.counts
     tails = {item: Tail(_asymptotic_log_p(problem, item), "asymptotic") for item in statistics}
-    doubtful = [
-        item
-        for item in statistics
-        if (toys or (item.q > 0 and asymptotic_bias(null, item) > MAX_ASYMPTOTIC_BIAS))
-        and counts.any()
-    ]
+    doubtful = [item for item in statistics if (toys or _is_doubtful(null, item)) and counts.any()]
     if doubtful and not toys and count_outcomes(null) <= MAX_EXACT_OUTCOMES:
         found = dict(zip(doubtful, exact_tails(null, doubtful), strict=True))
     else:
         found = _toy_tails(null, doubtful, toys, seed, jobs) if doubtful else {}
     # Effective counts fall between the toys' whole numbers, where the toys' p can be too small.
-    are_whole = np.allclose(counts, np.rint(counts), rtol=0, atol=1e-6)
+    # So it can for a trained variable, which toys do not train again.
+    are_exact = not problem.extra_ndf and np.allclose(counts, np.rint(counts), rtol=0, atol=1e-6)
     for item, tail in found.items():
-        if are_whole or toys or tail.log_p > tails[item].log_p:
+        if are_exact or toys or tail.log_p > tails[item].log_p:
             tails[item] = tail
     return [_test_fields(problem, item, tails[item]) for item in statistics]
+
+
+def _is_doubtful(null: NullDistribution, statistic: Statistic) -> bool:
+    if not statistic.q > 0 or (bias := asymptotic_bias(null, statistic)) <= MAX_ASYMPTOTIC_BIAS:
+        return False
+    if not null.problem.extra_ndf:
+        return True
+    # Extra degrees of freedom make p only an upper bound, not worth refining where it is large.
+    return asymptotic_log_p(null.problem, statistic) <= math.log(0.5 if bias > 0.1 else 0.05)
 
 
 def asymptotic_bias(null: NullDistribution, statistic: Statistic) -> float:

@@ -105,12 +105,12 @@ def _tests(
     value = float(solution.best.x[problem.poi])
     error = error if error < 1e5 else np.inf  # no curvature but the ridge that keeps it invertible
     if not problem.pairs:
-        name = problem.model.names[problem.poi]
+        fields[0] |= {"measurement": problem.measurement, "poi": problem.model.names[problem.poi]}
         if bounded is not solution:
             significance = asymptotic_significance(problem, Statistic(bounded.poi_q, False))
             fields[0] |= {"q": bounded.poi_q, "q_unbounded": solution.poi_q}
             fields[0] |= {"asymptotic_significance": significance}
-        return {"discovery": DiscoveryTest(poi=name, poi_hat=value, poi_error=error, **fields[0])}
+        return {"discovery": DiscoveryTest(poi_hat=value, poi_error=error, **fields[0])}
     directed = DirectedTest(
         mu=value,
         mu_error=error,

@@ -33,6 +33,7 @@ class Problem:
     asymmetry_per_mu: float = 0.0
     in_pyhf: Hypothesis | None = None
     """An ordinary workspace's `best`, within pyhf's default bounds."""
+    measurement: str = layout.DIRECTED
 
     @property
     def pair_totals(self) -> np.ndarray:
@@ -75,7 +76,7 @@ def ordinary_problem(
     null = best.fixing(position, 0.0)
     _check_possible(model, null, channels)
     in_pyhf = model.hypothesis(configure(with_pyhf_bounds(defaults), measurement))
-    return Problem(model, channels, position, best, null, in_pyhf=in_pyhf)
+    return Problem(model, channels, position, best, null, in_pyhf=in_pyhf, measurement=measurement.name)
 
 
 def mirrored_problem(

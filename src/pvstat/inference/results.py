@@ -42,6 +42,7 @@ class DirectedTest(Test):
 
 @dataclass(frozen=True, kw_only=True)
 class DiscoveryTest(Test):
+    measurement: str
     poi: str
     poi_hat: float
     poi_error: float

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from pvstat import layout
+from pvstat.inference import tiers
 from pvstat.inference.minimise import Minimum, minimise, minimise_from, predict, saturate
 from pvstat.inference.model import Data, Hypothesis
 from pvstat.inference.parameters import Parameter
@@ -13,6 +14,7 @@ from pvstat.inference.problem import Problem, mirrored_problem
 from pvstat.inference.workspace import Workspace
 
 _SAME_VALUE = 1e-6
+_STEPS, _STEPS_WITH_RESTARTS = 25, 85
 
 
 @dataclass(frozen=True)
@@ -49,6 +51,7 @@ def _q(null: Minimum, alternative: Minimum) -> float:
 
 def solve(problem: Problem, data: Data) -> Solution:
     model = problem.model
+    tiers.foresee_work((_STEPS_WITH_RESTARTS if len(model.alphas) else _STEPS) * model.operations)
     null = minimise(model, problem.null, data)
     best = minimise(model, problem.best, data, [null.x])
     null = _improved(problem, problem.null, data, null, best.x)

@@ -37,6 +37,12 @@ def expect_work(operations: float) -> None:
             _switch()
 
 
+def foresee_work(operations: float) -> None:
+    """Switch now, if work that is still to be announced would bring that about anyway."""
+    if operations > _operations_left:
+        expect_work(operations)
+
+
 def _switch() -> None:
     from numba.extending import register_jitable
 

@@ -74,6 +74,7 @@ def _estimates(result: FitResult) -> str:
         rows.append(("asymmetry", with_error(directed.asymmetry, directed.asymmetry_error)))
         rows.append(("mu", with_error(directed.mu, directed.mu_error)))
     if discovery := result.discovery:
+        rows.append(("measurement", discovery.measurement))
         rows.append((discovery.poi, with_error(discovery.poi_hat, discovery.poi_error)))
     in_pairs = "" if result.pairs is None else f" in {result.pairs} pair{'s' * (result.pairs != 1)}"
     rows.append(("events", f"{result.events:,.0f}{in_pairs}"))
