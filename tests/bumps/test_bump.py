@@ -42,6 +42,13 @@ def test_a_large_signal_does_not_hide_in_the_fit(events, signal, width):
     assert abs(left_in_fit) < 0.15 * signal
 
 
+def test_a_peak_with_a_long_low_tail_is_no_step():
+    signal = peak(90, 2000, 0.025) + peak(110, 1850, 0.07)
+    results = [pvstat.bump(draw(smooth(1e4) + signal, seed), toys=1) for seed in range(20)]
+    assert all(result.valid for result in results)
+    assert np.median([result.local.significance for result in results]) > 4.5
+
+
 def test_a_peak_that_the_fit_may_have_swallowed_is_mentioned():
     data = (smooth(1e5) + peak(400, 2500, 0.12)).round(), EDGES
     result = pvstat.bump(data)

@@ -21,7 +21,9 @@ _END_BINS = 3
 _EVENTS_BESIDE_STEP = 30
 """With fewer above it, a step cannot be told from a peak in the tail."""
 _HANDICAP = PENALTY
-"""Steps and dips must win by this much, or noise would make them of too many real peaks."""
+"""A step must win by this much, or noise would make one of too many real peaks."""
+_DROP_HANDICAP = 4 * PENALTY
+"""A peak's long tail and sharp upper edge look like a drop or a dip, which triggers seldom make."""
 
 
 def better_explanation(
@@ -34,7 +36,7 @@ def better_explanation(
         rivals = [
             *_thin_ends(spectrum, null),
             *_overflow(spectrum, null),
-            *_steps(spectrum, null),
+            *_steps(spectrum, null, window),
             *_dips(spectrum, null, sidebands),
         ]
     else:
@@ -83,7 +85,7 @@ def _overflow(spectrum: Spectrum, null: Fit) -> _Rivals:
         )
 
 
-def _steps(spectrum: Spectrum, null: Fit) -> _Rivals:
+def _steps(spectrum: Spectrum, null: Fit, window: slice) -> _Rivals:
     """Where two triggers or samples are joined, a smooth fit leaves an excess on one side."""
     counts, bins = spectrum.counts, len(spectrum)
     for edge in range(1, bins - 1):
@@ -98,8 +100,10 @@ def _steps(spectrum: Spectrum, null: Fit) -> _Rivals:
             values=np.append(0, null.values),
             expected=null.expected,
         )
+        fit = stepped.refit(counts, np.ones(bins))
+        like_peak = fit.values[0] < 0 and window.start > 0
         yield (
-            stepped.refit(counts, np.ones(bins)).cost(counts) + PENALTY + _HANDICAP,
+            fit.cost(counts) + PENALTY + (_DROP_HANDICAP if like_peak else _HANDICAP),
             f"a step at {spectrum.low[edge]:g} explains the spectrum better than a bump does; "
             "scan each side of it, with --range",
         )
@@ -117,7 +121,7 @@ def _dips(spectrum: Spectrum, null: Fit, sidebands: Fit) -> _Rivals:
             around = null.refit(counts, outside(dip, bins))
             if counts[dip].sum() < around.expected[dip].sum():
                 yield (
-                    _cost_with_feature(counts, around, dip, 3) + _HANDICAP,
+                    _cost_with_feature(counts, around, dip, 3) + _DROP_HANDICAP,
                     "a dip at {:g}–{:g} explains the spectrum better than a bump does; scan "
                     "each side of it, with --range".format(*spectrum.limits(dip)),
                 )
