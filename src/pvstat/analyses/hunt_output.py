@@ -170,10 +170,14 @@ def _blocks(result: HuntResult, images: Mapping[str, bytes]) -> Iterator[Block]:
 def _caption(spectrum: HuntedSpectrum) -> str:
     goodness = spectrum.background.goodness
     cuts = "".join(f" The {name} cut is at {at:.2f}." for name, at in spectrum.thresholds.items())
+    problems = "".join(
+        f" It is invalid: {problem} (in pvstat bump {_file_of(spectrum, 'csv')})."
+        for problem in spectrum.problems
+    )
     return (
         f"{summary.title(spectrum)}: {spectrum.background.parameters} parameters from "
         f"{spectrum.fit_start:.0f} GeV, χ² = {goodness.chi2:.1f} for {goodness.ndf} degrees of "
-        f"freedom.{cuts}{'' if spectrum.valid else ' This background is invalid.'}"
+        f"freedom.{cuts}{problems}"
     )
 
 

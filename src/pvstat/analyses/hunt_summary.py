@@ -21,7 +21,7 @@ def headline(result: HuntResult) -> str:
         return "No background fit describes its spectrum, so there is no significance to give."
     z = result.global_.significance or 0
     poor = sum(not spectrum.valid for spectrum in result.spectra)
-    gap = f" A poor background leaves {poor} of the spectra untested." if poor else ""
+    gap = f" But no fit describes {poor} of the spectra, which may hold more." if poor else ""
     return (
         f"Global significance {statistic(z)}σ (one-sided, p = {_p(result.global_)}) over "
         f"{result.trials} {'spectra' if result.trials > 1 else 'spectrum'}. "
@@ -71,9 +71,15 @@ def cautions(result: HuntResult) -> list[str]:
     if invalid := [title(spectrum) for spectrum in result.spectra if not spectrum.valid]:
         notes.append(
             f"no fit describes {', '.join(invalid)}, so the significance says nothing of "
-            f"{'them' if len(invalid) > 1 else 'it'}; look at the plots for a turn-on (raise "
-            "--min-mass) or a structure wider than the windows (raise --widths)"
+            f"{'them' if len(invalid) > 1 else 'it'}; look at the plots for a turn-on or step "
+            "(raise --min-mass), a second peak, or one wider than the windows (raise --widths)"
         )
+    for spectrum in result.spectra:
+        if peak := spectrum.background.broad_peak:
+            notes.append(
+                f"the fit of {title(spectrum)} may have swallowed a broad peak near "
+                f"{peak.mass:.0f} GeV; look at its plot"
+            )
     if result.uneven_weights:
         notes.append(
             "weights differ between events, so each spectrum is counted in units of its heaviest "

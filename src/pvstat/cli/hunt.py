@@ -100,7 +100,8 @@ def _describe(result: "HuntResult", folder: str) -> str:
     from pvstat.analyses import hunt_summary as summary
 
     lines = [summary.describe_events(result), ""]
-    if rows := [summary.row(spectrum) for spectrum in result.spectra[:_ROWS_SHOWN]]:
+    shown = (s for rank, s in enumerate(result.spectra) if rank < _ROWS_SHOWN or not s.valid)
+    if rows := [summary.row(spectrum) for spectrum in shown]:
         table = [summary.HEADER, *rows]
         widths = [max(map(len, column)) for column in zip(*table, strict=True)]
         for cells in table:
