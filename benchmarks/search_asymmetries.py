@@ -5,6 +5,7 @@
 
 The pool's jets are smeared, and half its events gain a soft fourth jet. Each event then becomes
 itself or its mirror image, with log-odds that are known exactly and worth a Q of about 1000 ppm.
+The defaults were chosen with `TUNED_ON` in view, and before `UNSEEN` was written.
 """
 
 import argparse
@@ -27,6 +28,14 @@ def highest(values, share):
     return values > np.quantile(values, 1 - share)
 
 
+def halves(divider, angle):
+    """±1, by whether `divider` is above its median at that |α|."""
+    sides = np.zeros(len(angle))
+    for band in np.array_split(np.argsort(np.abs(angle)), 100):
+        sides[band] = np.sign(divider[band] - np.median(divider[band]))
+    return sides
+
+
 def forward_corner(pt, eta, phi, angle):
     """2% of the events: far apart in η, and with unequal leading jets."""
     wide = highest(np.abs(eta[0] - eta[2]), 0.1)
@@ -35,7 +44,7 @@ def forward_corner(pt, eta, phi, angle):
 
 
 def massive_corner(pt, eta, phi, angle):
-    """The 2% of the events in a window of the mass of jets 2 and 3, which is no input."""
+    """The 2% of the events in a window of the mass of jets 2 and 3."""
     mass = pt[1] * pt[2] * (np.cosh(eta[1] - eta[2]) - np.cos(phi[1] - phi[2]))
     return (highest(mass, 0.1) & ~highest(mass, 0.08)) * angle
 
@@ -51,16 +60,28 @@ def fourth_jet(pt, eta, phi, angle):
 
 def hidden_from_alpha(pt, eta, phi, angle):
     """At each |α|, half the events lean one way and half the other, so α stays symmetric."""
-    divider = pt[2] / pt[0] + 0.1 * np.abs(eta[1])
-    sides = np.zeros(len(angle))
-    for band in np.array_split(np.argsort(np.abs(angle)), 100):
-        sides[band] = np.sign(divider[band] - np.median(divider[band]))
-    return np.tanh(3 * angle) * sides
+    return np.tanh(3 * angle) * halves(pt[2] / pt[0] + 0.1 * np.abs(eta[1]), angle)
 
 
-ASYMMETRIES = {
-    f.__name__: f for f in (forward_corner, massive_corner, fourth_jet, hidden_from_alpha)
-}
+def boosted_corner(pt, eta, phi, angle):
+    """2% of the events: those with a large total p_z, and a soft third jet."""
+    boosted = highest(np.abs((pt * np.sinh(eta))[:3].sum(axis=0)), 0.15)
+    return highest(boosted / pt[2], 0.02) * np.tanh(5 * angle)
+
+
+def fourth_jet_plane(pt, eta, phi, angle):
+    """Which side of the plane of the beam and jet 2 the fourth is on, if it is central."""
+    return np.sin(phi[3] - phi[1]) * np.sign(eta[1]) * np.exp(-(eta[3] ** 2) / 2) * (pt[3] > 0)
+
+
+def turning_with_energy(pt, eta, phi, angle):
+    """A twist of the leading jets, whose sign turns at the median H_T for each |α|."""
+    return np.tanh(2 * np.sin(phi[1]) * (eta[1] - eta[0])) * halves(pt.sum(axis=0), angle)
+
+
+TUNED_ON = (forward_corner, massive_corner, fourth_jet, hidden_from_alpha)
+UNSEEN = (boosted_corner, fourth_jet_plane, turning_with_energy)
+ASYMMETRIES = {f.__name__: f for f in (*UNSEEN, *TUNED_ON)}
 
 
 def with_fourth_jets(events, rng):

@@ -5,6 +5,7 @@
 
 The time is for training and testing, on one core. `expected` is the N·Q that the taggers would
 get on average, given the true log-odds; unlike N·Q, it has next to no statistical error.
+`--amplify` multiplies those log-odds, so that small samples can tell taggers apart.
 """
 
 import argparse
@@ -15,17 +16,26 @@ import numpy as np
 
 from pvstat.analyses.dataset import read_dataset
 from pvstat.analyses.trial import run_trial
+from pvstat.events.parity import flip
 from pvstat.events.read import open_events
+from pvstat.events.record import Events
 from pvstat.events.selection import Selection
 from pvstat.taggers.catalogue import make_recipe
 from pvstat.taggers.inputs import Inputs
 from pvstat.taggers.protocols import make_rounds
-from pvstat.taggers.quality import log_ratio
+from pvstat.taggers.quality import log_ratio, miss_probability
 
 
 def expected_log_ratio(f, truth):
     """The mean of `log_ratio` over an event and its mirror image, at their true rates."""
     return log_ratio(f) - f / 2 + np.tanh(truth / 2) * f / 2
+
+
+def amplified(events, truth, rng):
+    """Each event or its mirror image, drawn anew at these log-odds; and its own."""
+    turn = rng.random(len(events)) < miss_probability(truth)
+    both = Events.concatenate([events, flip(events)])
+    return both.take(np.arange(len(events)) + turn * len(events)), np.where(turn, -truth, truth)
 
 
 def main():
@@ -35,13 +45,16 @@ def main():
     parser.add_argument("--events", type=int, help="use only this many")
     parser.add_argument("--flavour", action="store_true")
     parser.add_argument("--images", choices=("jets", "calo"), default="jets")
+    parser.add_argument("--amplify", type=float)
     parser.add_argument(
-        "--round-steps", type=int, help="shorten the rounds of the paper's networks"
+        "--shorten", type=int, nargs=2, metavar=("STEPS", "ROUNDS"), help="the paper's networks"
     )
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
 
     truth_name = "log_odds_flavour" if options.flavour else "log_odds"
+    if options.images == "calo":
+        truth_name = f"parton_{truth_name}"
     for choice in options.taggers:
         tagger, _, preset = choice.partition(":")
         inputs = Inputs(
@@ -53,18 +66,19 @@ def main():
         dataset = read_dataset(plan, Selection(), inputs, seed=options.seed, jobs=1)
         dataset = dataset.take(slice(options.events))
         recipe = make_recipe(tagger, preset or "default", inputs, dataset.jets)
-        if options.round_steps and preset == "paper" and tagger != "bdt":
-            recipe = replace(
-                recipe, learner=replace(recipe.learner, round_steps=options.round_steps)
-            )
+        if options.shorten and preset == "paper" and tagger != "bdt":
+            steps, rounds = options.shorten
+            learner = replace(recipe.learner, round_steps=steps, max_rounds=rounds)
+            recipe = replace(recipe, learner=learner)
+        events, truth = dataset.events, dataset.events.extras[truth_name]
+        if options.amplify:
+            events, truth = amplified(events, options.amplify * truth, np.random.default_rng(1))
 
         start = time.process_time()
-        trial = run_trial(
-            dataset.events, make_rounds(dataset.events, dataset.keys, recipe, options.seed)
-        )
+        trial = run_trial(events, make_rounds(events, dataset.keys, recipe, options.seed))
         seconds = time.process_time() - start
 
-        evidence, truth = trial.tally.evidence, dataset.events.extras[truth_name]
+        evidence = trial.tally.evidence
         expected = expected_log_ratio(np.nan_to_num(trial.f), truth).sum()
         print(
             f"{choice:10} events {len(truth):,}  tested {evidence.events:,}  "

@@ -7,10 +7,10 @@ from matplotlib.figure import Figure
 
 from pvstat.analyses import search_summary as summary
 from pvstat.analyses.search_results import SearchResult
+from pvstat.analyses.tally import fold_corrected
 from pvstat.analyses.trial import Trial, latest_examples, uniform_alpha
 from pvstat.events.record import Events
 from pvstat.inference.workspace import read_workspace
-from pvstat.mirror.fold import fold_events
 from pvstat.mirror.pairs import Pairs
 from pvstat.report import rounding
 from pvstat.report.figures import render
@@ -33,13 +33,13 @@ _CAPTIONS = {
 
 def draw(result: SearchResult, events: Events, trial: Trial) -> tuple[dict[str, bytes], str]:
     """Each plot as a PNG file's bytes, by name, and the page."""
-    figures = dict(_figures(result, events, trial))
-    plots = {name: render(figure, "png") for name, figure in figures.items()}
+    plots = {name: render(figure, "png") for name, figure in _figures(result, events, trial)}
     blocks: list[Block] = [
         *_verdict(result),
         Heading("Events and tagger"),
         Paragraph(" ".join([summary.describe_events(result), *summary.describe_tagger(result)])),
-        *(Picture(figure, _CAPTIONS[name]) for name, figure in figures.items()),
+        *_caveats(result),
+        *(Picture(plot, _CAPTIONS[name]) for name, plot in plots.items()),
         *_details(result),
     ]
     return plots, page("Search for parity violation", blocks)
@@ -52,10 +52,8 @@ def _figures(result: SearchResult, events: Events, trial: Trial) -> Iterator[tup
     if trained:
         yield "uniform", _mirrored(trial.tally.uniform, "|F(f)|")
         edges = np.linspace(0, np.quantile(np.abs(result.f), 0.999) or 1, 16)
-        yield (
-            "output",
-            _mirrored(fold_events(result.f, result.weights, edges, log_odds=True), "|f|"),
-        )
+        rows = slice(trial.rounds[0].rows.start, None)
+        yield "output", _mirrored(fold_corrected(trial.f[rows], events.take(rows), edges), "|f|")
     if result.valid and result.events:
         yield "fit", postfit_figure(yields_of(read_workspace(result.workspace), result))
     if trained:
@@ -67,11 +65,19 @@ def _figures(result: SearchResult, events: Events, trial: Trial) -> Iterator[tup
         yield "scatter", scatter_figure(*latest_examples(events, trial))
 
 
-def _mirrored(pairs: Pairs, label: str) -> Figure:
-    """Weighted events are drawn as effective ones, so that the error bars hold."""
+def mirrored_counts(pairs: Pairs) -> np.ndarray:
+    """Effective events, so that error bars hold, and as a symmetric efficiency would give them."""
     squares = pairs.squares.sum(axis=0)
     scale = np.divide(pairs.totals, squares, out=np.zeros(len(pairs)), where=squares > 0)
-    counts = Yields(observed=np.maximum(pairs.sums, 0) * np.maximum(scale, 0))
+    expected = np.array([pairs.null_plus, pairs.totals - pairs.null_plus])
+    correction = np.divide(
+        pairs.totals / 2, expected, out=np.ones_like(expected), where=expected > 0
+    )
+    return np.maximum(pairs.sums * correction, 0) * np.maximum(scale, 0)
+
+
+def _mirrored(pairs: Pairs, label: str) -> Figure:
+    counts = Yields(observed=mirrored_counts(pairs))
     return mirror_figure([counts], edges=np.r_[pairs.low, pairs.high[-1]], axis_label=label)
 
 
@@ -108,8 +114,30 @@ def _verdict(result: SearchResult) -> Iterator[Block]:
     )
 
 
+def _caveats(result: SearchResult) -> Iterator[Block]:
+    if result.untestable is not None:
+        yield Paragraph(
+            "The histograms of α and f are corrected for the known efficiency. It is 0 for "
+            f"{result.untestable:,} events or their mirror images, which are left out."
+        )
+    if result.events_beyond_memory:
+        yield Paragraph(
+            f"{result.events_beyond_memory:,} events did not fit in --memory, so they were tested "
+            "but never trained on. The plots of α, of |f| and of the momenta leave them out."
+        )
+    if result.skipped:
+        rows = [(each.source, each.reason) for each in result.skipped]
+        yield Grid(("Unreadable input, left out", "Reason"), rows)
+
+
 def _details(result: SearchResult) -> Iterator[Block]:
     settings = result.settings
+    if result.effects:
+        yield Heading("Systematics on events")
+        yield Grid(
+            ("Name", "Type", "Events at +1σ", "Asymmetry at 1σ, in statistical errors"),
+            [(e.name, e.type, f"{e.rate_up:+.1%}", f"{e.shift:.2f}") for e in result.effects],
+        )
     yield Heading("Pairs")
     yield Grid(
         ("|f| from", "to", "f > 0", "f < 0"),

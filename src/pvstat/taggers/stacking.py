@@ -24,13 +24,11 @@ class Stack:
     def update(self, predictions: np.ndarray, events: Events) -> None:
         """Take in (members, events) predictions for the new block with which `events` end."""
         old = len(events) - predictions.shape[1]
-        counts = events.weights[old:] * effective_scale(events.weights)
-        predictions = predictions.astype(np.float64)
-        miss = miss_probability(self.weights @ predictions + prior_of(events)[old:])
-        # Spreading the negative weights over all events keeps the curvature positive.
-        positive = np.abs(counts) * max(counts.sum(), 0) / max(np.abs(counts).sum(), 1e-300)
-        curvature = (predictions * (positive * miss * (1 - miss))) @ predictions.T
-        slope = predictions @ (counts * miss) + curvature @ self.weights
+        # These are the e-value's bets, whose likelihood has a maximum whatever the weights' signs.
+        bets = predictions * (events.weights[old:] * effective_scale(events.weights))
+        miss = miss_probability(self.weights @ bets + prior_of(events)[old:])
+        curvature = (bets * (miss * (1 - miss))) @ bets.T
+        slope = bets @ miss + curvature @ self.weights
         fade = (old / len(events)) ** _FADING
         self._slope = fade * self._slope + slope
         self._curvature = fade * self._curvature + curvature
