@@ -56,8 +56,12 @@ def symmetric_sample(pool, size, rng, *, smear=0.0):
     events = pool.take(rng.choice(len(pool), size, replace=False))
     jets = events.jets
     signs = rng.choice([-1, 1], size)[jets.event_index]
-    pt = jets.pt * rng.lognormal(0, smear, len(jets.pt))
-    return replace(events, jets=replace(jets, pt=pt, phi=jets.phi * signs))
+    return smeared(replace(events, jets=replace(jets, phi=jets.phi * signs)), smear, rng)
+
+
+def smeared(events, resolution, rng):
+    pt = events.jets.pt * rng.lognormal(0, resolution, len(events.jets.pt))
+    return replace(events, jets=replace(events.jets, pt=pt))
 
 
 def seen_through(events, config, shifts, rng):

@@ -3,6 +3,7 @@
 import os
 from contextlib import ExitStack
 from pathlib import Path
+from typing import Any
 
 from pvstat.analyses.budget import Budget
 from pvstat.analyses.dataset import plan_reading, read_dataset, source_files
@@ -63,7 +64,7 @@ def score(
         "extra_pt": extra_pt,
         "overlap": overlap,
     }
-    given = {name: value for name, value in cuts.items() if value is not None}
+    given: dict[str, Any] = {name: value for name, value in cuts.items() if value is not None}
     selection = Selection(**vars(tagger.selection) | given)
     options = read_config(config)
     detector, variable = read_detector(options, selection), read_variable(options)

@@ -75,7 +75,7 @@ class Spill:
         run, self._last = self._last, self._last[:0].copy()
         try:
             self._file.seek(self._written * self._dtype.itemsize)
-            self._file.write(run.view(np.uint8))
+            self._file.write(run.view(np.uint8).data)
             self._file.flush()
         except OSError as error:
             raise PvstatError(

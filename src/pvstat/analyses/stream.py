@@ -59,7 +59,8 @@ def finish_trial(
     blocks = Blocks(dealt[[each.rows.start for each in rounds]], [each.frozen for each in rounds])
     share = 1 - dataset.seen / (dataset.cut_flow.selected - dataset.untestable)
     task = _Task(dataset.reading, blocks, dataset.bound, share, sink is not None)
-    total, history, responses = trial.tally, list(trial.history), []
+    total, history = trial.tally, list(trial.history)
+    responses: list[Response] = []
     for parts in dataset.plan.map_chunks(
         partial(_stream_chunk, task),
         map(dataset.rulings.of_chunk, count()),

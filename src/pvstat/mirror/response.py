@@ -22,8 +22,9 @@ class Sums:
     def of(cls, bins: np.ndarray, terms: np.ndarray, pairs: int) -> "Sums":
         states = len(bins)
         places = np.where(bins < 0, -1, bins + 2 * pairs * np.arange(states)[:, None, None])
-        by_event = (np.concatenate(array) for array in (places, terms))
-        values, covariance = _add_up(*by_event, 2 * pairs * states)
+        values, covariance = _add_up(
+            np.concatenate(places), np.concatenate(terms), 2 * pairs * states
+        )
         return cls(values.reshape(states, 2, pairs), covariance)
 
     def __add__(self, other: "Sums") -> "Sums":
