@@ -31,7 +31,7 @@ def row(label, p_values):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--spectra", type=int, default=10_080)
-    parser.add_argument("--toys", type=int, help="for each spectrum; by default, as bump chooses")
+    parser.add_argument("--toys", type=int, default=500, help="for each spectrum")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--jobs", type=int, default=1)
     options = parser.parse_args()

@@ -8,10 +8,11 @@ import numpy as np
 from bump_shapes import SQRT_S, spectrum
 
 from pvstat.bumps.family import fit_family
+from pvstat.bumps.importance import make_mixture
 from pvstat.bumps.procedure import Procedure
 from pvstat.bumps.sampling import make_sampler
 from pvstat.bumps.spectrum import Spectrum
-from pvstat.bumps.toys import global_test
+from pvstat.bumps.toys import Batch, global_test, run_batch
 from pvstat.significance import log_p_of
 
 # The shape, its events, and the events in a peak that the toys' background partly absorbs.
@@ -21,10 +22,10 @@ BINS = 40
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--toys", type=int, default=2_000_000, help="plain toys for each spectrum")
+    parser.add_argument("--toys", type=int, default=1_000_000, help="plain toys for each spectrum")
     options = parser.parse_args()
     generator = np.random.default_rng(0)
-    print("| Spectrum | Plain toys, local 5σ | Importance, local 5σ | Local 6.1σ | CPU time |")
+    print("| Spectrum | Plain toys, local 4.5σ | Importance, local 4.5σ | Local 6.1σ | CPU time |")
     print("| --- " * 5 + "|")
     for shape, events, signal in CASES:
         edges, expected = spectrum(shape, events, BINS)
@@ -32,18 +33,21 @@ def main():
         counts = generator.poisson(expected + signal * peak / peak.sum()).astype(float)
         null = fit_family(Spectrum.from_edges(edges, counts), SQRT_S, 10 if events > 1e4 else 7)
         parent = null.loosened(counts, null.parameters)
-        procedure, level = Procedure(null=null, widths=(2, BINS // 2)), -log_p_of(5)
+        procedure, level = Procedure(null=null, widths=(2, BINS // 2)), -log_p_of(4.5)
         sampler, batches = make_sampler(parent.expected), math.ceil(options.toys / 5000)
         hits = sum(
             procedure.reach(sampler.draw(5000, generator), level).sum() for _ in range(batches)
         )
-        near, _ = global_test(procedure, parent, level, toys=50_000, seed=0, jobs=1)
+        near = run_batch(
+            Batch(procedure, make_mixture(procedure, parent, level), level, 10_000, (0, 0))
+        )
+        p_value = near.total / near.toys
         start = time.process_time()
         far, _ = global_test(procedure, parent, -log_p_of(6.1), toys=None, seed=0, jobs=1)
         print(
             f"| {shape}, {events:,.0f} events{' and a peak' * bool(signal)} "
             f"| {hits / batches / 5000:.2e} ± {math.sqrt(hits) / batches / 5000:.0e} "
-            f"| {near.p_value:.2e} ± {near.p_value_error:.0e} "
+            f"| {p_value:.2e} ± {p_value * near.relative_error:.0e} "
             f"| {far.significance:.2f} ± {far.significance_error:.2f}σ "
             f"| {time.process_time() - start:.1f} s |",
             flush=True,

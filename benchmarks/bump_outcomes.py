@@ -60,7 +60,7 @@ def fault_outcome(fault, generator):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--spectra", type=int, default=50, help="four times as many for a fault")
+    parser.add_argument("--spectra", type=int, default=30, help="four times as many for a fault")
     spectra, generator = parser.parse_args().spectra, np.random.default_rng(1)
     print("Found / flagged / missed / misplaced")
     print("| σ/m | " + " | ".join(f"{size}σ" for size in SIZES) + " |\n" + "| --- " * 5 + "|")

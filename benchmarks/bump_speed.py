@@ -30,9 +30,9 @@ def peer(counts, edges, expected, widths, toys):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--toys", type=int, default=50_000, help="pyBumpHunter runs a fiftieth")
+    parser.add_argument("--toys", type=int, default=30_000, help="pyBumpHunter runs a fiftieth")
     parser.add_argument("--events", type=float, default=1e5)
-    parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--repeats", type=int, default=2)
     options = parser.parse_args()
     print("| Bins, widths | pyBumpHunter | Given background | Refit | Refit, 3σ excess |")
     print("| --- " * 5 + "|")

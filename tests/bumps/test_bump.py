@@ -85,7 +85,7 @@ def test_a_fault_is_reported_and_is_no_discovery(factor, named):
         window_workspace(result)
 
 
-@pytest.mark.parametrize("factor", [1.4, 8])
+@pytest.mark.parametrize("factor", [3, 8])
 def test_an_overflow_in_the_last_bin_is_no_discovery(factor):
     expected = smooth(1e6)[:30]
     expected[-1] *= factor

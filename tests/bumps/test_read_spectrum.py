@@ -78,9 +78,9 @@ def test_every_kind_of_source_gives_the_same_spectrum(tmp_path):
 
 
 @pytest.mark.parametrize("newline", ["\n", "\r\n"])
-@pytest.mark.parametrize("background", ["fit", "2"])
-def test_hepdata_csv(tmp_path, newline, background):
-    (tmp_path / "t.csv").write_text(HEPDATA_CSV, newline=newline)
+@pytest.mark.parametrize(("background", "separator"), [("fit", ","), ("2", ";")])
+def test_hepdata_csv(tmp_path, newline, background, separator):
+    (tmp_path / "t.csv").write_text(HEPDATA_CSV.replace(",", separator), newline=newline)
     spectrum = read_spectrum(tmp_path / "t.csv", background=background)
     assert spectrum.high == pytest.approx([1100, 1300, 1600])
     assert spectrum.counts.tolist() == [90, 40, 0]

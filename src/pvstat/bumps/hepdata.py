@@ -118,14 +118,17 @@ def _from_csv(text: str, source: str) -> list[_Variable]:
     header: list[str] = []
     # A description can run over several lines, with no mark on the later ones.
     text = re.sub(r"(?ms)^#: description:.*?^#: data_file:", "#: data_file:", text, count=1)
+    separator = found[1] if (found := re.search(r" LOW['\"]?([;\t])", text)) else ","
     for line in text.splitlines():
-        cells = [cell.strip().strip("'") for cell in next(csv.reader([line]), [])]
+        cells = [
+            cell.strip().strip("'") for cell in next(csv.reader([line], delimiter=separator), [])
+        ]
         if not any(cells):
             continue
         if cells[0].startswith("#"):
             if not re.match(r"#: (keyword .*|\w+):( |$)", cells[0]):  # the table's own metadata
                 qualifiers.append(",".join(filter(None, cells[1:])))
-        elif not (re.fullmatch(r"[-+.\d][-+.\deE]*", cells[0]) or _SPAN.fullmatch(cells[0])):
+        elif not (re.fullmatch(r"[-+.\d][-+.,\deE]*", cells[0]) or _SPAN.fullmatch(cells[0])):
             header = cells
         elif header:
             blocks.append((qualifiers, header, [cells]))
