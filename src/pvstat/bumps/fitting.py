@@ -45,7 +45,7 @@ class Scratch(NamedTuple):
 
 def new_scratch(model: Model) -> Scratch:
     most, size = model.basis.shape
-    return Scratch(*np.zeros((3, size)), np.zeros((most, most)), *np.zeros((3, most)))
+    return Scratch._make([*np.zeros((3, size)), np.zeros((most, most)), *np.zeros((3, most))])
 
 
 @njit(fastmath=True, error_model="numpy")

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -14,6 +14,8 @@ from pvstat.significance import significance_of
 
 _UNTILTED_SHARE = 0.05
 """Of the toys, which bounds every weight."""
+_EVEN_SHARE = 0.3
+"""Of the rest, which is spread evenly since the aim is rough."""
 _WIDTH_RATIO = 1.25
 """Windows closer in width than this are so alike that one stands for the others."""
 _STEPS_IN_WIDTH = 16
@@ -73,20 +75,31 @@ def make_mixture(procedure: Procedure, parent: Fit, level: float) -> Mixture:
     if not parent.parameters:
         return mixture
     # Choosing the function helps some bumps and swallows others. Aim again, to allow for that.
-    rows = np.arange(len(mixture.plan))
-    reached = np.concatenate(
-        [
-            procedure.surprises(mixture.means(rows[part]))
-            for part in _chunks(len(rows), len(parent.expected))
-        ]
-    )
+    reached, _ = _survey(procedure, mixture)
     distances = np.sqrt(np.clip(z * z + 2 * (level - reached), 1, (z + 1) ** 2))
     again = abs(distances - z) > 0.3
-    return _tilted(
+    mixture = _tilted(
         parent,
         np.concatenate([mixture.plan, mixture.plan[again]]),
-        np.concatenate([np.full(len(rows), z), distances[again]]),
+        np.concatenate([np.full(len(reached), z), distances[again]]),
     )
+    # Near spectra that reach the level carry most of the p-value.
+    reached, deviances = _survey(procedure, mixture)
+    log_chances = np.minimum(reached - level, 0) - deviances / 2
+    favour = np.exp((log_chances - log_chances.max()) / 2)
+    shares = _EVEN_SHARE * mixture.shares + (1 - _EVEN_SHARE) * favour / favour.sum()
+    return replace(mixture, shares=shares)
+
+
+def _survey(procedure: Procedure, mixture: Mixture) -> tuple[np.ndarray, np.ndarray]:
+    """Each spectrum's surprise, and its deviance from the background."""
+    rows, background = np.arange(len(mixture.plan)), mixture.parent.expected
+    surprises, deviances = np.empty((2, len(rows)))
+    for part in _chunks(len(rows), len(background)):
+        means = np.maximum(mixture.means(rows[part]), 1e-200)
+        surprises[part] = procedure.surprises(means)
+        deviances[part] = 2 * (means * np.log(means / background) - means + background).sum(axis=1)
+    return surprises, deviances
 
 
 def _plan(procedure: Procedure, most: int) -> np.ndarray:
@@ -114,15 +127,13 @@ def _tilted(parent: Fit, plan: np.ndarray, distances: np.ndarray) -> Mixture:
     background, kept = pad(np.array([parent.expected, np.ones(len(parent.expected))]))
     _aim(model, background, kept, plan, distances, tilts, shifts, added, new_scratch(model))
     used = (tilts > 0) | ~np.any(tilts > 0)
-    # Nearer spectra carry more of the p-value, but the aim is too rough to starve the others.
-    shares = np.exp(np.clip((np.median(distances) - distances[used]) * 2, -1, 4))
     return Mixture(
         parent=parent,
         plan=plan[used],
         tilts=tilts[used],
         shifts=shifts[used],
         added=added[used],
-        shares=shares / shares.sum(),
+        shares=np.full(used.sum(), 1 / used.sum()),
     )
 
 

@@ -91,7 +91,9 @@ def _with_empty_bins(spectrum: Spectrum) -> Spectrum:
 def _rows_within(data: Series, mass_range: Range | None) -> np.ndarray:
     """The bins that lie wholly within the range, in ascending order, without any overflow."""
     limits = (None, None) if mass_range is None else mass_range
-    if np.shape(limits) != (2,) or not all(x is None or isinstance(x, Real) for x in limits):
+    if np.array(limits, object).shape != (2,) or not all(
+        isinstance(x, Real | None) for x in limits
+    ):
         raise InputError(f"the range is {mass_range}; give its low and high ends, or None")
     lowest = -math.inf if limits[0] is None else limits[0]
     highest = math.inf if limits[1] is None else limits[1]
