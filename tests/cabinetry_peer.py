@@ -48,7 +48,7 @@ def cls_at(model, data, mu):
     bounds = model.config.suggested_bounds()
     bounds[model.config.poi_index] = (0.0, bounds[model.config.poi_index][1])
     with quietly():
-        pyhf.set_backend("numpy", pyhf.optimize.minuit_optimizer(**TIGHT))
+        pyhf.set_backend("numpy", pyhf.optimize.scipy_optimizer(tolerance=1e-10))
         observed, expected = pyhf.infer.hypotest(
             mu, data, model, par_bounds=bounds, return_expected_set=True
         )

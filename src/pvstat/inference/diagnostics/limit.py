@@ -82,12 +82,14 @@ class _Side:
         # A mirrored workspace's bounds keep its yields positive; others' only guide a minimiser.
         bound = self.problem.best.bounds[int(sign > 0), poi]
         self.end = float(abs(bound)) if self.problem.pairs else math.inf
-        allowed = self.problem.best.limiting(poi, *sorted((0.0, sign * self.end)))
+        ends = sorted((0.0, sign * self.end))
+        allowed = self.problem.best.limiting(poi, *ends)
         starts = np.array([solution.null.x, solution.best.x])
         best = minimise_from(model, allowed, model.observed, starts)
         observed = Profile(source, model, allowed, model.observed, best, poi)
-        # The Asimov data are pyhf's, so that expected limits can be compared with published ones.
-        truth = solve_as_pyhf(solution).null.x
+        # The Asimov fits are pyhf's, so that expected limits can be compared with published ones.
+        bounded = solve_as_pyhf(solution)
+        truth, allowed = bounded.null.x, bounded.problem.best.limiting(poi, *ends)
         data = Data(expected_counts(model, truth, model.observed.counts), asimov_aux(model, truth))
         asimov = Profile(source, model, allowed, data, Minimum(truth, 0.0, True), poi)
         self.best = float(abs(best.x[poi]))
