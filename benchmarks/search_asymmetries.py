@@ -5,7 +5,7 @@
 
 The pool's jets are smeared, and half its events gain a soft fourth jet. Each event then becomes
 itself or its mirror image, with log-odds that are known exactly and worth a Q of about 1000 ppm.
-The defaults were chosen with `TUNED_ON` in view, and before `UNSEEN` was written.
+The defaults were chosen with `TUNED_ON` in view, and without regard to `UNSEEN`.
 """
 
 import argparse
@@ -69,6 +69,12 @@ def boosted_corner(pt, eta, phi, angle):
     return highest(boosted / pt[2], 0.02) * np.tanh(5 * angle)
 
 
+def collinear_corner(pt, eta, phi, angle):
+    """2% of the events: the softer jets are near each other, and the hardest is not central."""
+    separation = np.hypot(eta[1] - eta[2], np.arccos(np.cos(phi[1] - phi[2])))
+    return highest(highest(np.abs(eta[0]), 0.3) / separation, 0.02) * np.sign(angle)
+
+
 def fourth_jet_plane(pt, eta, phi, angle):
     """Which side of the plane of the beam and jet 2 the fourth is on, if it is central."""
     return np.sin(phi[3] - phi[1]) * np.sign(eta[1]) * np.exp(-(eta[3] ** 2) / 2) * (pt[3] > 0)
@@ -79,8 +85,8 @@ def turning_with_energy(pt, eta, phi, angle):
     return np.tanh(2 * np.sin(phi[1]) * (eta[1] - eta[0])) * halves(pt.sum(axis=0), angle)
 
 
-TUNED_ON = (forward_corner, massive_corner, fourth_jet, hidden_from_alpha)
-UNSEEN = (boosted_corner, fourth_jet_plane, turning_with_energy)
+TUNED_ON = (forward_corner, massive_corner, boosted_corner, fourth_jet, hidden_from_alpha)
+UNSEEN = (collinear_corner, fourth_jet_plane, turning_with_energy)
 ASYMMETRIES = {f.__name__: f for f in (*UNSEEN, *TUNED_ON)}
 
 

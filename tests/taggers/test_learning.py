@@ -18,6 +18,7 @@ from pvstat.events.particles import Particles
 from pvstat.events.record import Events
 from pvstat.taggers.catalogue import check_choice
 from pvstat.taggers.corner import CornerScan
+from pvstat.taggers.edges import fit_edges, let_through
 from pvstat.taggers.inputs import Inputs
 from pvstat.taggers.interface import PRIOR
 from pvstat.taggers.paper_networks import PaperCnn, PaperNetwork
@@ -85,8 +86,19 @@ def test_the_scan_finds_a_small_corner_and_what_is_odd_in_it():
     scan = CornerScan(8, 4)
     for size in (10_000, 20_000, 40_000):
         scan.update(torch.from_numpy(table[:size]), np.ones(size, dtype=np.float32))
-    assert {2, 5} <= {feature for feature, _, _ in scan.corner.cuts}
-    assert np.corrcoef(scan.corner(table[:, None]), signs * truth)[0, 1] > 0.8
+    assert {2, 5} <= {feature for feature, _, _ in scan.box.cuts}
+    for corner in (scan.box, scan.soft):
+        assert np.corrcoef(corner(table[:, None]), signs * truth)[0, 1] > 0.8
+
+
+def test_a_soft_edge_tilts_to_follow_a_slanted_boundary():
+    rng = np.random.default_rng(0)
+    even = rng.normal(size=(20_000, 5)).astype(np.float32)
+    inside = even[:, 0] + even[:, 3] > 1.5
+    signs = np.where(rng.logistic(size=20_000) < 2 * inside, 1, -1).astype(np.float32)
+    edges = fit_edges(np.float32([[4, 0, 0, 0, 0, -4]]), even, signs)
+    assert np.flatnonzero(edges[0]).tolist() == [0, 3, 5]
+    assert np.corrcoef(let_through(edges, even)[0], inside)[0, 1] > 0.93
 
 
 @pytest.mark.parametrize(("tagger", "preset"), [k for k in KINDS if k != ("bdt", "paper")])

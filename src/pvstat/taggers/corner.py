@@ -2,7 +2,7 @@
 
 Gradient descent needs several times more events to notice a small region than a scan does. The
 corner is a box in the even features. Outside it, f is 0. Inside, f is a sum of a few terms, each
-an odd feature, alone or times an even one.
+an odd feature, alone or times an even one. A small box is then widened, and given soft edges.
 """
 
 from collections.abc import Sequence
@@ -11,6 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from pvstat.jit import njit
+from pvstat.taggers.edges import fit_edges, let_through
 from pvstat.taggers.tensors import Tensor, torch
 from pvstat.taggers.views import SOFT_LIMIT
 
@@ -20,7 +21,10 @@ _SEED_BUDGET = 600_000  # events × seeds in one scan
 _WIDEST = 0.3
 _SWEEPS = 4
 _MOST_TERMS = 6
-_MOST_FITTED = 50_000  # events inside the box
+_MARGIN = 8  # bins, which is one standard deviation
+_SOFTENED = 0.25  # the most events in a box that is given soft edges
+_FIRST_SHARPNESS = 4.0
+_MOST_FITTED = 100_000  # events inside the box
 _FIRST_SCAN = 1000
 _RESCAN_GROWTH = 1.4
 # What one more cut or odd feature must add to χ², which chance alone seldom does.
@@ -33,11 +37,12 @@ Term = tuple[tuple[int, ...], float]
 """The features to multiply, and their slope."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Corner:
     cuts: tuple[tuple[int, int, int], ...] = ()
     """The feature, its first bin, and the one past its last."""
     terms: tuple[Term, ...] = ()
+    edges: np.ndarray | None = None
 
     def __call__(self, features: np.ndarray) -> np.ndarray:
         """f, from a view with one position."""
@@ -46,14 +51,16 @@ class Corner:
         for feature, low, high in self.cuts:
             bins = _bin(table[:, feature])
             f *= (bins >= low) & (bins < high)
+        if self.edges is not None:
+            f *= let_through(self.edges, table).prod(axis=0)
         return f
 
 
 class CornerScan:
-    """Keeps the best corner so far, and looks again whenever the events have grown enough."""
+    """Keeps the best corner so far, as a `box` and with `soft` edges."""
 
     def __init__(self, even: int, odd: int) -> None:
-        self.corner = Corner()
+        self.box = self.soft = Corner()
         self._bins = np.zeros((even, 0), dtype=np.uint8)
         self._sums = np.zeros((even, _BINS, 2 * odd), dtype=np.float32)
 
@@ -64,8 +71,9 @@ class CornerScan:
             return
         self._take_in(table[seen:], weights[seen:])
         found = []
-        for start in [self.corner] * bool(self.corner.terms) + self._seeds():
-            signed = _sum_terms(start.terms, table) * weights
+        for start in [self.box] * bool(self.box.terms) + self._seeds():
+            # Further terms would stand in for cuts that do the job better.
+            signed = _sum_terms(start.terms[:1], table) * weights
             signed /= np.sqrt(np.mean(signed**2)) or 1
             box = self._grow({feature: (low, high) for feature, low, high in start.cuts}, signed)
             rows = self._inside(box)
@@ -74,7 +82,32 @@ class CornerScan:
             cuts = tuple((cut, int(low), int(high)) for cut, (low, high) in box.items())
             worth = worth * len(rows) / max(len(fitted), 1) - _PRICE * len(box)
             found.append((worth, Corner(cuts, terms)))
-        self.corner = max(found, key=lambda each: each[0])[1]
+        worth, self.box = max(found, key=lambda each: each[0])
+        self.soft = self._soften(table, weights) if worth > _PRICE else self.box
+
+    def _soften(self, table: Tensor, weights: np.ndarray) -> Corner:
+        """The box, with fitted edges if it is small. The networks do better on a large one."""
+        even, cuts = len(self._bins), self.box.cuts
+        if len(self._inside({cut: (low, high) for cut, low, high in cuts})) > _SOFTENED * len(
+            table
+        ):
+            return self.box
+        sides = [(cut, 1, low, high - low) for cut, low, high in cuts if low > 0]
+        sides += [(cut, -1, high, high - low) for cut, low, high in cuts if high < _BINS]
+        # The last edge starts flat, and is free to take any direction.
+        edges = np.zeros((len(sides) + 1, even + 1), dtype=np.float32)
+        for edge, (cut, side, place, bins) in zip(edges[:-1], sides, strict=True):
+            edge[cut] = side * max(_FIRST_SHARPNESS, _BINS / bins)
+            edge[-1] = edge[cut] * SOFT_LIMIT * (1 - 2 * place / _BINS)
+        wider = tuple((cut, low - _MARGIN, high + _MARGIN) for cut, low, high in cuts)
+        rows = self._inside({cut: (low, high) for cut, low, high in wider})[:_MOST_FITTED]
+        near, weights = _to_numpy(table[rows]), weights[rows]
+        signed = _sum_terms(self.box.terms[:1], torch.from_numpy(near)) * weights
+        edges = fit_edges(edges, near[:, :even], signed)
+        passed = let_through(edges, near).prod(axis=0)
+        most = max(float(passed.max(initial=0)), 1e-6)
+        _, terms = _fit_terms(near, weights * passed / most, even)
+        return Corner(wider, tuple((names, slope / most) for names, slope in terms), edges)
 
     def _take_in(self, table: Tensor, weights: np.ndarray) -> None:
         even = len(self._bins)

@@ -48,16 +48,20 @@ class OrderedJets:
         x = _Jets(events, self.jets)
         angles = _out_of_plane(x)
         log_distance = np.log(x.distance) * x.both
+        along = x.share * np.sinh(x.eta)
+        mass_squared = (x.share[x.i] * x.share[x.j] * x.distance).sum(axis=0)
         even = [
             x.log_share,
             x.log_pt,
-            [x.log_total],
+            # The jets together: their H_T, their mass and their boost.
+            [x.log_total, 2 * x.log_total + np.log(mass_squared + np.float32(1e-6))],
+            [np.log1p(np.abs(along.sum(axis=0)))],
             -np.diff(x.log_pt[:3], axis=0),
             log_distance + (x.log_pt[x.i] + x.log_pt[x.j]) * x.both,  # ln m² of each pair
             np.abs(x.gap),
             np.abs(angles[:1]),
             x.eta,
-            x.share * np.sinh(x.eta),
+            along,
             np.abs(x.eta),
             x.gap,
             x.cos_gap,

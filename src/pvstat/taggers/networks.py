@@ -33,14 +33,14 @@ class Team:
 
     architecture: Architecture
     parameters: np.ndarray
-    corner: Corner | None = None
-    """One more member, which comes last."""
+    corners: tuple[Corner, ...] = ()
+    """More members, which come last."""
 
     def __call__(self, features: np.ndarray) -> np.ndarray:
         """Each member's f, as (members, events)."""
         tensors = map(torch.from_numpy, (self.parameters, features))
         networks = predict(self.architecture, *tensors)
-        return networks if self.corner is None else np.vstack([networks, self.corner(features)])
+        return np.vstack([networks, *(corner(features) for corner in self.corners)])
 
 
 @dataclass(frozen=True, eq=False)
