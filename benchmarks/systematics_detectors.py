@@ -64,6 +64,12 @@ def smeared(events, resolution, rng):
     return replace(events, jets=replace(events.jets, pt=pt))
 
 
+def as_functions(config):
+    """The same effects in a form that no learner is blunted to, so that the tagger learns them."""
+    effects = read_detector(read_config(config), Selection(**CUTS)).effects
+    return {"systematics": {effect.name: effect for effect in effects}}
+
+
 def seen_through(events, config, shifts, rng):
     """The events in a detector whose effects lie at `shifts`. Efficiencies remove events."""
     detector = read_detector(read_config(config), Selection(**CUTS))

@@ -17,6 +17,7 @@ from systematics_detectors import (
     HELICES,
     TEN,
     WEAK_REGIONS,
+    as_functions,
     seen_through,
     symmetric_sample,
     twist,
@@ -52,10 +53,13 @@ def main():
     parser.add_argument("--events", type=int, default=10_000)
     parser.add_argument("--tagger", default="nn")
     parser.add_argument("--first-seed", type=int, default=0)
+    parser.add_argument("--as-functions", action="store_true", help=as_functions.__doc__)
     options = parser.parse_args()
     warnings.simplefilter("ignore", pvstat.PvstatWarning)
 
     config, smear, drawn = STUDIES[options.study]
+    if options.as_functions:
+        config = as_functions(config)
     names = list(config.get("systematics", ()))
     pool = open_events(options.pool).read()
     rows, shifts, invalid = [], [], 0

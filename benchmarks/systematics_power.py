@@ -16,10 +16,12 @@ from pvstat.events.read import open_events
 
 # The jets' resolution, and the configuration. Each effect is truly at +1σ.
 DETECTORS = {
-    "perfect": (0.1, {}),
-    "twist 0.01": (0.1, {"systematics": {"twist": twist(0.01)}}),
-    "twist 0.001, partons": (0.0, {"systematics": {"twist": twist(0.001)}}),
-    "weak regions": (0.1, {"efficiency": WEAK_REGIONS}),
+    "perfect": (0.0, {}),
+    **{
+        f"twist_{size}": (0.0, {"systematics": {"twist": twist(size)}})
+        for size in (1e-3, 0.01, 0.05)
+    },
+    "weak_regions": (0.1, {"efficiency": WEAK_REGIONS}),
 }
 
 

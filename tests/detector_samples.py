@@ -22,6 +22,15 @@ def three_jets(count, seed=0, *, twist=0.0, softest=221.0):
     return Events(jets=jets, weights=np.ones(count))
 
 
+def balanced_jets(count):
+    """Their transverse momenta add up to exactly 0, as those of partons do."""
+    events, rng = three_jets(count), np.random.default_rng(7)
+    first, second = (events.jets.pt * np.exp(1j * events.jets.phi)).reshape(-1, 3).T[:2]
+    second = np.abs(second) * np.exp(1j * (np.angle(first) + rng.uniform(-2, 2, count)))
+    momenta = np.stack([first, second, -first - second], axis=1).ravel()
+    return with_jets(events, pt=np.abs(momenta), phi=np.angle(momenta))
+
+
 def with_jets(events, **parts):
     return replace(events, jets=replace(events.jets, **parts))
 

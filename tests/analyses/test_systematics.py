@@ -4,7 +4,7 @@ from dataclasses import replace
 import numpy as np
 import pyhf
 import pytest
-from detector_samples import Linear, learn_linear, three_jets, with_jets, write_root
+from detector_samples import Linear, balanced_jets, learn_linear, three_jets, with_jets, write_root
 
 import pvstat
 from pvstat import InputError, PvstatWarning
@@ -12,6 +12,8 @@ from pvstat.events.coordinates import alpha
 from pvstat.events.record import Events
 
 TWIST = {"twist": {"type": "twist", "size": 0.03}}
+# No learner is blunted to a function.
+AS_FUNCTION = {"twist": lambda e, shift: with_jets(e, phi=e.jets.phi + 0.03 * shift * e.jets.eta)}
 HELIX = [
     {"eta": eta, "phi": [phi + side, phi + side + 1.3], "value": 0.2}
     for eta, phi in (([-3, -0.5], 0.0), ([-0.5, 0.5], 0.8), ([0.5, 3], 1.6))
@@ -42,7 +44,7 @@ def reflected(events, signs):
 def test_a_declared_twist_is_no_discovery_and_its_pull_is_the_true_one():
     events = three_jets(40_000, twist=0.03)
     assert search(events).significance > 10
-    declared = search(events, TWIST)
+    declared = search(events, AS_FUNCTION)
     assert declared.significance < 1
     assert declared.free.significance < 1
     (pull,) = (pull for pull in declared.pulls if pull.name == "twist")
@@ -58,7 +60,7 @@ def test_a_twist_that_saturates_the_tagger_is_still_covered():
     phi = (events.jets.phi[::3, None] + [0, np.pi, np.pi]).ravel()
     events = with_jets(events, phi=phi + 1.5 * 0.03 * events.jets.eta)
     with pytest.warns(PvstatWarning, match="dominated by 'twist'"):
-        result = search(events, TWIST)
+        result = search(events, AS_FUNCTION)
     assert result.tagger.Q > 0.3
     assert result.significance < 2
 
@@ -71,6 +73,17 @@ def test_real_violation_survives_a_declared_twist():
     odd = (eta[:, 2] - eta[:, 1]) * np.sin(phi[:, 2] - phi[:, 1])
     chosen = events.take(np.random.default_rng(1).random(len(events)) < 0.8 + 0.2 * np.sign(odd))
     assert search(chosen, {"twist": {"type": "twist", "size": 0.003}}).significance > 10
+
+
+def test_a_network_finds_violation_beside_a_twist_that_would_outshine_it():
+    pytest.importorskip("torch")
+    events = balanced_jets(20_000)
+    chosen = events.take(
+        np.random.default_rng(1).random(20_000) < 0.8 + 0.2 * np.sign(alpha(events))
+    )
+    twisted = with_jets(chosen, phi=chosen.jets.phi + 0.01 * chosen.jets.eta)
+    config = {"twist": {"type": "twist", "size": 0.01}}
+    assert search(twisted, config, tagger="nn").significance > 10
 
 
 def test_a_variation_agrees_with_counting_twisted_events():
@@ -141,7 +154,7 @@ def test_a_function_and_stored_columns_agree_with_the_built_in_effect(tmp_path):
     columns = {"up": jets.phi + 0.03 * jets.eta, "down": jets.phi - 0.03 * jets.eta}
     path = write_root(tmp_path / "events.root", with_jets(events, columns=columns))
     systematics = TWIST | {
-        "function": lambda e, shift: with_jets(e, phi=e.jets.phi + 0.03 * shift * e.jets.eta),
+        "function": AS_FUNCTION["twist"],
         "both": {"type": "momentum", "up": {"phi": "Jet_up"}, "down": {"phi": "Jet_down"}},
         "one": {"type": "momentum", "up": {"phi": "Jet_up"}},
     }
@@ -216,7 +229,7 @@ def test_a_dead_region_takes_its_mirror_image_with_it():
 
 
 def test_pyhf_finds_the_same_q():
-    result = search(three_jets(40_000, twist=0.03), {"twist": {"type": "twist", "size": 0.01}})
+    result = search(three_jets(20_000, twist=0.06), AS_FUNCTION)
     workspace, minima = pyhf.Workspace(result.workspace), []
     for name in ("parity_even", "directed"):
         model = workspace.model(measurement_name=name)

@@ -4,11 +4,13 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from numbers import Integral
 
+from pvstat.analyses.blunting import blunted
 from pvstat.analyses.budget import Budget
 from pvstat.analyses.dataset import Dataset, has_calorimeter, plan_reading, read_dataset
 from pvstat.analyses.declarations import Detector, check_visible, read_detector, recordable
 from pvstat.analyses.search_results import Settings
 from pvstat.config import Section
+from pvstat.detector.effects import Effect
 from pvstat.errors import InputError
 from pvstat.events.read import EventSource, Plan
 from pvstat.events.selection import Selection
@@ -30,6 +32,8 @@ class Training:
     plan: Plan
     settings: Settings
     detector: Detector
+    effects: tuple[Effect, ...]
+    """For the learner to be blunted to, even where `detector` varies nothing."""
     budget: Budget
     seed: int
     device: str
@@ -47,6 +51,8 @@ class Training:
         recipe = make_recipe(
             self.tagger, settings.preset, settings.inputs, dataset.jets, self.device
         )
+        if recipe.learner:
+            recipe = replace(recipe, learner=blunted(recipe.learner, self.effects))
         to_the_end = to_the_end or dataset.streamed > 0
         rounds = make_rounds(dataset.events, dataset.keys, recipe, self.seed, to_the_end=to_the_end)
         if dataset.streamed and recipe.learner:
@@ -93,6 +99,7 @@ def plan_training(
     check_choice(tagger, preset, inputs, device)
     name = tagger if isinstance(tagger, str) else OWN
     budget, detector = Budget.of(memory, name, preset), read_detector(config, selection)
+    effects = detector.effects
     if not systematics:
         detector = Detector(detector.efficiency)
     plan = plan_reading(
@@ -117,4 +124,4 @@ def plan_training(
         memory=budget.gigabytes,
         config=recordable(config.values),
     )
-    return Training(tagger, plan, settings, detector, budget, seed, device)
+    return Training(tagger, plan, settings, detector, effects, budget, seed, device)

@@ -7,6 +7,7 @@ import numpy as np
 
 from pvstat.detector.efficiency import JetProduct
 from pvstat.detector.pattern import Patch
+from pvstat.events.particles import Particles
 from pvstat.events.record import Events
 from pvstat.events.selection import Selection, select_rows
 
@@ -19,15 +20,22 @@ class Kinematic:
     """One of `KINEMATIC`."""
     patches: tuple[Patch, ...]
 
+    @property
+    def turns_jets(self) -> bool:
+        return self.type in ("twist", "shift_phi")
+
+    def size(self, jets: Particles) -> np.ndarray:
+        """The change of each jet at one σ."""
+        pattern = np.sum([patch(jets) for patch in self.patches], axis=0)
+        return pattern * jets.eta if self.type == "twist" else pattern
+
     def __call__(self, events: Events, shift: float) -> Events:
         jets = events.jets
-        size = shift * sum(patch(jets) for patch in self.patches)
+        size = shift * self.size(jets)
         if self.type == "shift_eta":
             return _with_jets(events, eta=jets.eta + size)
-        if self.type in ("shift_phi", "twist"):
-            return _with_jets(
-                events, phi=jets.phi + size * (jets.eta if self.type == "twist" else 1)
-            )
+        if self.turns_jets:
+            return _with_jets(events, phi=jets.phi + size)
         factor = np.maximum(1 + size * (_deviates(events) if self.type == "resolution" else 1), 0)
         return _with_jets(events, pt=jets.pt * factor, mass=jets.mass * factor)
 
