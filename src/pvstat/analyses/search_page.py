@@ -48,12 +48,12 @@ def draw(result: SearchResult, events: Events, trial: Trial) -> tuple[dict[str, 
 def _figures(result: SearchResult, events: Events, trial: Trial) -> Iterator[tuple[str, Figure]]:
     trained = result.settings.tagger != "alpha"
     if events.has_jets:
-        yield "alpha", _mirrored(uniform_alpha(events, trial), "|F(α)|")
+        yield "alpha", _mirrored(uniform_alpha(events, trial), "F(α)")
     if trained:
-        yield "uniform", _mirrored(trial.tally.uniform, "|F(f)|")
+        yield "uniform", _mirrored(trial.tally.uniform, "F(f)")
         edges = np.linspace(0, np.quantile(np.abs(result.f), 0.999) or 1, 16)
         rows = slice(trial.rounds[0].rows.start, None)
-        yield "output", _mirrored(fold_corrected(trial.f[rows], events.take(rows), edges), "|f|")
+        yield "output", _mirrored(fold_corrected(trial.f[rows], events.take(rows), edges), "f")
     if result.valid and result.events:
         yield "fit", postfit_figure(yields_of(read_workspace(result.workspace), result))
     if trained:
@@ -76,9 +76,14 @@ def mirrored_counts(pairs: Pairs) -> np.ndarray:
     return np.maximum(pairs.sums * correction, 0) * np.maximum(scale, 0)
 
 
-def _mirrored(pairs: Pairs, label: str) -> Figure:
+def _mirrored(pairs: Pairs, name: str) -> Figure:
     counts = Yields(observed=mirrored_counts(pairs))
-    return mirror_figure([counts], edges=np.r_[pairs.low, pairs.high[-1]], axis_label=label)
+    figure = mirror_figure([counts], edges=np.r_[pairs.low, pairs.high[-1]], axis_label=f"|{name}|")
+    top, bottom = figure.axes
+    for text in top.get_legend().get_texts():  # type: ignore[union-attr]
+        text.set_text(text.get_text().replace("f", name))
+    bottom.xaxis.set_major_formatter("{x:g}")  # a common power of ten would cover the label
+    return figure
 
 
 def _verdict(result: SearchResult) -> Iterator[Block]:

@@ -5,6 +5,7 @@ import math
 import numpy as np
 from matplotlib.colors import LinearSegmentedColormap, Normalize
 from matplotlib.figure import Figure
+from matplotlib.ticker import EngFormatter
 
 from pvstat.report.figures import BLUE, GREY, ORANGE, StyledFigure, new_figure, styled
 from pvstat.significance import log_p_of
@@ -25,6 +26,7 @@ def evidence_figure(seen: np.ndarray, log_ratio: np.ndarray, *, thresholds: bool
     low, high = panel.get_ylim()
     panel.set(xlabel="Events seen", ylabel="Evidence, N·Q", xlim=(0, seen[-1]))
     panel.set_ylim(low, high + 0.35 * (high - low))
+    panel.xaxis.set_major_formatter(EngFormatter(sep=""))
     panel.legend(loc="upper left")
     return figure
 
@@ -54,5 +56,5 @@ def scatter_figure(momenta: np.ndarray, f: np.ndarray) -> Figure:
         panel.set(
             xlabel=names[0], ylabel=names[1], xlim=(low - 1, high + 1), ylim=(-height, height)
         )
-    figure.colorbar(points, ax=panels, label="f", shrink=0.6, extend="both")
+    figure.colorbar(points, ax=panels, label="f", shrink=0.6, extend="both", format="%g")
     return figure

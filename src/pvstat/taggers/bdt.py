@@ -21,7 +21,8 @@ _SLICE = 2**15
 _SAMPLE = 4096
 _GROVES = 4  # for each block
 _TREES = 3
-_SETTINGS = {"eta": 0.1, "max_depth": 3, "max_bin": 32, "reg_lambda": 1000}
+_BINS = 32
+_SETTINGS = {"eta": 0.06, "max_depth": 3, "reg_lambda": 300, "colsample_bynode": 0.4}
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,11 +94,12 @@ class TreeLearner:
             view = int(np.argmax([each.max() for each in promises]))
             feature, table = int(promises[view].argmax()), self._tables[view]
             if view not in matrices:
-                matrices[view] = boosting.bin_rows(table.even, _SETTINGS["max_bin"], _SAMPLE)
+                matrices[view] = boosting.bin_rows(table.even, _BINS, _SAMPLE)
             factors = table.odd[..., feature].copy()
             loss = boosting.objective(factors, weights, prior, self._f)
-            booster, g = boosting.grow(matrices[view], loss, _TREES, self._device, _SETTINGS)
-            self._f += boosting.combine(g, factors)
+            settings = {**_SETTINGS, "max_bin": _BINS, "seed": int(rng.integers(2**31))}
+            booster, outputs = boosting.grow(matrices[view], loss, _TREES, self._device, settings)
+            self._f += boosting.combine(outputs, factors)
             self._groves += (Grove(view, feature, boosting.pack(booster)),)
         return Trees(self._views, self._groves, float(self._stack.weights[0]))
 

@@ -16,7 +16,8 @@ from pvstat.taggers.quality import miss_probability
 
 xgboost = require("xgboost")
 
-Booster = Matrix = Any
+Booster = Any
+Matrix = Any
 Objective = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]
 
 # With one thread, the number of cores cannot change the result.

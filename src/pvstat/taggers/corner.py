@@ -10,12 +10,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pvstat.jit import njit
 from pvstat.taggers.edges import fit_edges, let_through
+from pvstat.taggers.spans import BINS, FEWEST, PRICE, add_by_bin, best_spans, histograms
 from pvstat.taggers.tensors import Tensor, torch
 from pvstat.taggers.views import SOFT_LIMIT
 
-_BINS = 64
 _MOST_SEEDS = 4
 _SEED_BUDGET = 600_000  # events × seeds in one scan
 _WIDEST = 0.3
@@ -27,9 +26,6 @@ _FIRST_SHARPNESS = 4.0
 _MOST_FITTED = 100_000  # events inside the box
 _FIRST_SCAN = 1000
 _RESCAN_GROWTH = 1.4
-# What one more cut or odd feature must add to χ², which chance alone seldom does.
-_PRICE = 9.0
-_FEWEST = 20.0
 
 Box = dict[int, tuple[int, int]]
 """For each even feature that is cut on, its first bin and the one past its last."""
@@ -62,7 +58,7 @@ class CornerScan:
     def __init__(self, even: int, odd: int) -> None:
         self.box = self.soft = Corner()
         self._bins = np.zeros((even, 0), dtype=np.uint8)
-        self._sums = np.zeros((even, _BINS, 2 * odd), dtype=np.float32)
+        self._sums = np.zeros((even, BINS, 2 * odd), dtype=np.float32)
 
     def update(self, table: Tensor, weights: np.ndarray) -> None:
         """`table` holds the scaled features of all events so far; `weights` have a size near 1."""
@@ -80,10 +76,10 @@ class CornerScan:
             fitted = rows[:_MOST_FITTED]
             worth, terms = _fit_terms(_to_numpy(table[fitted]), weights[fitted], even)
             cuts = tuple((cut, int(low), int(high)) for cut, (low, high) in box.items())
-            worth = worth * len(rows) / max(len(fitted), 1) - _PRICE * len(box)
+            worth = worth * len(rows) / max(len(fitted), 1) - PRICE * len(box)
             found.append((worth, Corner(cuts, terms)))
         worth, self.box = max(found, key=lambda each: each[0])
-        self.soft = self._soften(table, weights) if worth > _PRICE else self.box
+        self.soft = self._soften(table, weights) if worth > PRICE else self.box
 
     def _soften(self, table: Tensor, weights: np.ndarray) -> Corner:
         """The box, with fitted edges if it is small. The networks do better on a large one."""
@@ -93,12 +89,12 @@ class CornerScan:
         ):
             return self.box
         sides = [(cut, 1, low, high - low) for cut, low, high in cuts if low > 0]
-        sides += [(cut, -1, high, high - low) for cut, low, high in cuts if high < _BINS]
+        sides += [(cut, -1, high, high - low) for cut, low, high in cuts if high < BINS]
         # The last edge starts flat, and is free to take any direction.
         edges = np.zeros((len(sides) + 1, even + 1), dtype=np.float32)
         for edge, (cut, side, place, bins) in zip(edges[:-1], sides, strict=True):
-            edge[cut] = side * max(_FIRST_SHARPNESS, _BINS / bins)
-            edge[-1] = edge[cut] * SOFT_LIMIT * (1 - 2 * place / _BINS)
+            edge[cut] = side * max(_FIRST_SHARPNESS, BINS / bins)
+            edge[-1] = edge[cut] * SOFT_LIMIT * (1 - 2 * place / BINS)
         wider = tuple((cut, low - _MARGIN, high + _MARGIN) for cut, low, high in cuts)
         rows = self._inside({cut: (low, high) for cut, low, high in wider})[:_MOST_FITTED]
         near, weights = _to_numpy(table[rows]), weights[rows]
@@ -117,14 +113,15 @@ class CornerScan:
             part = _to_numpy(table[rows])
             parts.append(_bin(part[:, :even].T))
             terms = part[:, even:] * weights[rows, None]
-            _add_by_bin(self._sums, parts[-1], np.concatenate([terms, terms * terms], axis=1))
+            add_by_bin(self._sums, parts[-1], np.concatenate([terms, terms * terms], axis=1))
         self._bins = np.concatenate(parts, axis=1)
 
     def _seeds(self) -> list[Corner]:
         """The most asymmetric narrow cuts, each on another even feature."""
         even, events = self._bins.shape
         coarse = (self._sums[:, ::2] + self._sums[:, 1::2]).transpose(0, 2, 1)
-        chi2, low, high = _best_spans(*np.split(coarse, 2, axis=1), _WIDEST)
+        sums, squares = np.split(coarse, 2, axis=1)
+        chi2, low, high = best_spans(sums, squares, _WIDEST)
         count = np.clip(_SEED_BUDGET // events, 1, _MOST_SEEDS)
         chosen = [(int(e), int(chi2[e].argmax())) for e in np.argsort(-chi2.max(axis=1))[:count]]
         return [
@@ -136,13 +133,13 @@ class CornerScan:
         for _ in range(_SWEEPS):
             gains, low, high, value = self._scan(range(len(self._bins)), box, signed)
             new = int(gains.argmax())
-            settled = gains[new] <= value + _PRICE
+            settled = gains[new] <= value + PRICE
             if not settled:
                 box[new] = low[new], high[new]
             for cut in list(box):
                 del box[cut]
                 gains, low, high, value = self._scan([cut], box, signed, 1 if box else _WIDEST)
-                if not box or gains[0] > value + _PRICE:
+                if not box or gains[0] > value + PRICE:
                     box[cut] = low[0], high[0]
             if settled:
                 break
@@ -151,10 +148,10 @@ class CornerScan:
     def _scan(
         self, features: Sequence[int], box: Box, signed: np.ndarray, share: float = 1
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray, float]:
-        """The best further cut on each feature, as `_best_spans` gives it, and χ² without one."""
-        sums = _histograms(self._bins, np.array(features), self._inside(box), signed)
+        """The best further cut on each feature, as `best_spans` gives it, and χ² without one."""
+        sums = histograms(self._bins, np.array(features), self._inside(box), signed)
         total, variance = sums[:, 0].sum(axis=1)
-        return *_best_spans(sums[0], sums[1], share), total**2 / (variance + _FEWEST)
+        return *best_spans(sums[0], sums[1], share), total**2 / (variance + FEWEST)
 
     def _inside(self, box: Box) -> np.ndarray:
         inside = np.ones(self._bins.shape[1], dtype=bool)
@@ -168,8 +165,8 @@ def _to_numpy(stored: Tensor) -> np.ndarray:
 
 
 def _bin(scaled: np.ndarray) -> np.ndarray:
-    bins = (scaled + np.float32(SOFT_LIMIT)) * np.float32(_BINS / (2 * SOFT_LIMIT))
-    return bins.clip(0, _BINS - 1).astype(np.uint8, order="C")
+    bins = (scaled + np.float32(SOFT_LIMIT)) * np.float32(BINS / (2 * SOFT_LIMIT))
+    return bins.clip(0, BINS - 1).astype(np.uint8, order="C")
 
 
 def _sum_terms(terms: Sequence[Term], table: Tensor) -> np.ndarray:
@@ -179,71 +176,12 @@ def _sum_terms(terms: Sequence[Term], table: Tensor) -> np.ndarray:
     return f
 
 
-@njit()
-def _add_by_bin(sums: np.ndarray, bins: np.ndarray, values: np.ndarray) -> None:
-    for feature in range(len(bins)):
-        for event in range(len(values)):
-            total, own = sums[feature, bins[feature, event]], values[event]
-            for index in range(len(own)):
-                total[index] += own[index]
-
-
-@njit()
-def _histograms(
-    bins: np.ndarray, features: np.ndarray, rows: np.ndarray, values: np.ndarray
-) -> np.ndarray:
-    """The sums of these rows' values, and of their squares, in each bin of each feature."""
-    sums, chosen = np.zeros((2, len(features), _BINS)), values[rows]
-    for index, feature in enumerate(features):
-        for place, row in enumerate(rows):
-            sums[0, index, bins[feature, row]] += chosen[place]
-            sums[1, index, bins[feature, row]] += chosen[place] ** 2
-    return sums
-
-
-def _best_spans(
-    sums: np.ndarray, squares: np.ndarray, share: float
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Along the last axis, the largest χ² of any run of bins, and that run's two ends.
-
-    A run may hold `share` of the variance at most.
-    """
-    rows = (
-        np.cumsum(part, axis=-1, dtype=float).reshape(-1, part.shape[-1])
-        for part in (sums, squares)
-    )
-    chi2, low, high = (part.reshape(sums.shape[:-1]) for part in _scan_spans(*rows, float(share)))
-    return chi2, low, high
-
-
-@njit(error_model="numpy")
-def _scan_spans(
-    totals: np.ndarray, variances: np.ndarray, share: float
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    count, bins = totals.shape
-    chi2, lows, highs = np.zeros(count), np.zeros(count, np.int64), np.ones(count, np.int64)
-    for row in range(count):
-        total, variance, best = totals[row], variances[row], 0.0
-        for low in range(bins):
-            before, spent = (total[low - 1], variance[low - 1]) if low else (0.0, 0.0)
-            for last in range(low, bins):
-                held = variance[last] - spent
-                if held > share * variance[-1]:
-                    break
-                value = (total[last] - before) ** 2 / (held + _FEWEST)
-                # A run that is open at one end has one edge fewer to fit to noise.
-                worth = value - _PRICE / 2 * (low > 0 and last + 1 < bins)
-                if worth > best:
-                    best, chi2[row], lows[row], highs[row] = worth, value, low, last + 1
-    return chi2, lows, highs
-
-
 def _fit_terms(table: np.ndarray, weights: np.ndarray, even: int) -> tuple[float, tuple[Term, ...]]:
     """Log-odds to first order, from the terms that pay their price; and χ² less those prices."""
     odd = table[:, even:] * weights[:, None]
     factors = np.c_[table[:, :even], np.ones_like(weights)]
-    variances = np.square(odd).T @ np.square(factors) + _FEWEST
-    prices = _PRICE * np.r_[np.full(even, 2), 1]
+    variances = np.square(odd).T @ np.square(factors) + FEWEST
+    prices = PRICE * np.r_[np.full(even, 2), 1]
     columns, chosen = np.zeros((len(table), 0)), []
     slopes, worth, paid = np.zeros(0), 0.0, 0.0
     for _ in range(_MOST_TERMS):
@@ -252,7 +190,7 @@ def _fit_terms(table: np.ndarray, weights: np.ndarray, even: int) -> tuple[float
         best, factor = map(int, np.unravel_index(gains.argmax(), gains.shape))
         columns = np.c_[columns, odd[:, best] * factors[:, factor]]
         sums = columns.sum(axis=0)
-        refitted = np.linalg.solve(columns.T @ columns + _FEWEST * np.eye(len(sums)), sums)
+        refitted = np.linalg.solve(columns.T @ columns + FEWEST * np.eye(len(sums)), sums)
         paid += prices[factor]
         if refitted @ sums - paid <= worth:
             break

@@ -29,7 +29,7 @@ from pvstat.taggers.views import ScaledView, View
 
 _WIDTH = 32
 _PASSES = 3  # training examples drawn for each new event
-_SMALLEST_BATCH, _LARGEST_BATCH = 128, 1024
+_SMALLEST_BATCH, _LARGEST_BATCH = 128, 2048
 _STEPS = 40  # for each block, where those batch sizes allow it
 _AVERAGED = 0.5  # passes over all events, over which a network's parameters are averaged
 _PRUNE_EVERY = 4
@@ -42,7 +42,7 @@ class Design:
 
     view: View
     rates: tuple[float, ...]
-    """Each member's learning rate, at the largest batch."""
+    """Each member's learning rate, at a batch of 1024."""
     thresholds: tuple[float, ...]
     """For each member, the significance below which a feature's weights shrink to zero."""
     corner: bool = False
@@ -112,11 +112,10 @@ class _Trainer:
         steps = max(round(examples / batch), 1)
         # Every new event, and then as many of the old ones as there is room for.
         rows = np.resize(np.r_[np.arange(old, total), rng.permutation(old)], steps * batch)
-        rates = self._tensor(np.float32(design.rates))[:, None] * (batch / _LARGEST_BATCH) ** 0.5
-        # Adam's steps are in units of one batch's noise, so this is what all events' noise pulls.
-        pulls = (
-            rates * self._tensor(np.float32(design.thresholds))[:, None] * (batch / total) ** 0.5
-        )
+        rates, thresholds = self._tensor(np.array([design.rates, design.thresholds], np.float32))
+        rates = rates[:, None] * (batch / 1024) ** 0.5
+        # Adam's steps are in units of one batch's noise. All events have this much less.
+        pulls = rates * thresholds[:, None] * (batch / total) ** 0.5
         smoothing = min(batch / (_AVERAGED * total), 1)
         for step, chosen in enumerate(self._tensor(rng.permutation(rows).reshape(steps, batch))):
             layers = split_layers(self._parameters, self._network.shapes)

@@ -44,7 +44,8 @@ class PaperNetwork:
         widths = table.std(axis=0)
         # An odd coordinate must stay odd, so it is not centred.
         centres = table.mean(axis=0) * (mirror_signs(len(widths)) > 0)
-        return cls(inputs, np.float32(centres), np.float32(np.where(widths > 0, widths, 1)))
+        widths[widths == 0] = 1
+        return cls(inputs, centres.astype(np.float32), widths.astype(np.float32))
 
     @property
     def _is_small(self) -> bool:

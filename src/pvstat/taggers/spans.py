@@ -1,0 +1,72 @@
+"""Histograms of a signed quantity in binned features, and their most asymmetric runs of bins."""
+
+import numpy as np
+
+from pvstat.jit import njit
+
+BINS = 64
+PRICE = 9.0
+"""What one more cut or odd feature must add to χ², which chance alone seldom does."""
+FEWEST = 20.0
+"""Added to each variance, so that a handful of events cannot win."""
+
+
+@njit()
+def add_by_bin(sums: np.ndarray, bins: np.ndarray, values: np.ndarray) -> None:
+    """Add each event's row of `values` to `sums`, in its bin of every feature."""
+    for feature in range(len(bins)):
+        for event in range(len(values)):
+            total, own = sums[feature, bins[feature, event]], values[event]
+            for index in range(len(own)):
+                total[index] += own[index]
+
+
+@njit()
+def histograms(
+    bins: np.ndarray, features: np.ndarray, rows: np.ndarray, values: np.ndarray
+) -> np.ndarray:
+    """The sums of these rows' values, and of their squares, in each bin of each feature."""
+    sums, chosen = np.zeros((2, len(features), BINS)), values[rows]
+    for index, feature in enumerate(features):
+        for place, row in enumerate(rows):
+            sums[0, index, bins[feature, row]] += chosen[place]
+            sums[1, index, bins[feature, row]] += chosen[place] ** 2
+    return sums
+
+
+def best_spans(
+    sums: np.ndarray, squares: np.ndarray, share: float
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Along the last axis, the largest χ² of any run of bins, and that run's two ends.
+
+    A run may hold `share` of the variance at most.
+    """
+    totals, variances = (
+        np.cumsum(part, axis=-1, dtype=float).reshape(-1, part.shape[-1])
+        for part in (sums, squares)
+    )
+    found = _scan_spans(totals, variances, float(share))
+    chi2, low, high = (part.reshape(sums.shape[:-1]) for part in found)
+    return chi2, low, high
+
+
+@njit(error_model="numpy")
+def _scan_spans(
+    totals: np.ndarray, variances: np.ndarray, share: float
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    count, bins = totals.shape
+    chi2, lows, highs = np.zeros(count), np.zeros(count, np.int64), np.ones(count, np.int64)
+    for row in range(count):
+        total, variance, best = totals[row], variances[row], 0.0
+        for low in range(bins):
+            before, spent = (total[low - 1], variance[low - 1]) if low else (0.0, 0.0)
+            for last in range(low, bins):
+                held = variance[last] - spent
+                if held > share * variance[-1]:
+                    break
+                value = (total[last] - before) ** 2 / (held + FEWEST)
+                # A run that is open at one end has one edge fewer to fit to noise.
+                worth = value - PRICE / 2 * (low > 0 and last + 1 < bins)
+                if worth > best:
+                    best, chi2[row], lows[row], highs[row] = worth, value, low, last + 1
+    return chi2, lows, highs
