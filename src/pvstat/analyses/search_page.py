@@ -26,8 +26,9 @@ _CAPTIONS = {
     "output": "The tagger's output f. If it is well calibrated, the asymmetry is tanh(|f|/2).",
     "fit": "The workspace's pairs, against the fits with and without parity violation.",
     "evidence": "Each event was tested by a tagger that had not seen it.",
-    "scatter": "The events that were tested last, in the frame of the hardest jet. Where f > 0, "
-    "the tagger expects more events than in the mirror image, which has the opposite y.",
+    "scatter": "Of the events that were tested last, those with the largest |f|, in the frame of "
+    "the hardest jet. Where f > 0, the tagger expects more events than in the mirror image, which "
+    "has the opposite y.",
 }
 
 

@@ -12,6 +12,7 @@ from pvstat.significance import log_p_of
 
 # A jet and an axis, across and then up. Only y is odd, so every panel needs one.
 _VIEWS = (((1, 0), (1, 1)), ((1, 2), (1, 1)), ((0, 2), (2, 1)), ((2, 2), (2, 1)))
+_MOST_POINTS = 8000  # the rest would be nearly white
 _SIGNED = LinearSegmentedColormap.from_list("signed", [ORANGE, "white", BLUE])
 
 
@@ -34,17 +35,20 @@ def evidence_figure(seen: np.ndarray, log_ratio: np.ndarray, *, thresholds: bool
 @styled()
 def scatter_figure(momenta: np.ndarray, f: np.ndarray) -> Figure:
     """Events in the jets' invariant coordinates, (events, 3 jets, 3 axes), coloured by f."""
-    figure = StyledFigure(figsize=(11, 9), layout="constrained")
-    panels = figure.subplots(2, 2)
+    # With fixed margins, the points are drawn once, not again for the layout.
+    figure = StyledFigure(figsize=(11, 9))
+    margins = {"left": 0.1, "right": 0.87, "bottom": 0.09, "top": 0.98}
+    panels = figure.subplots(2, 2, gridspec_kw={**margins, "wspace": 0.3, "hspace": 0.24})
     reach = float(np.quantile(np.abs(f), 0.99)) or 1.0
     order = np.argsort(np.abs(f), kind="stable")  # the most telling events go on top
+    order = order[-_MOST_POINTS:]
     for panel, view in zip(panels.flat, _VIEWS, strict=True):
         across, up = (momenta[order, jet, axis] for jet, axis in view)
         points = panel.scatter(
             across,
             up,
             c=f[order],
-            s=min(600 / math.sqrt(len(f)), 30),
+            s=min(600 / math.sqrt(len(order)), 30),
             cmap=_SIGNED,
             norm=Normalize(-reach, reach),
             linewidths=0,
@@ -56,5 +60,7 @@ def scatter_figure(momenta: np.ndarray, f: np.ndarray) -> Figure:
         panel.set(
             xlabel=names[0], ylabel=names[1], xlim=(low - 1, high + 1), ylim=(-height, height)
         )
-    figure.colorbar(points, ax=panels, label="f", shrink=0.6, extend="both", format="%g")
+    figure.colorbar(
+        points, figure.add_axes((0.885, 0.25, 0.02, 0.55)), label="f", extend="both", format="%g"
+    )
     return figure

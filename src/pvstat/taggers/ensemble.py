@@ -28,7 +28,7 @@ from pvstat.taggers.tensors import (
 from pvstat.taggers.views import ScaledView, View
 
 _WIDTH = 32
-_PASSES = 3  # training examples drawn for each new event
+_LARGE_SAMPLE = 250_000
 _SMALLEST_BATCH, _LARGEST_BATCH = 128, 2048
 _STEPS = 40  # for each block, where those batch sizes allow it
 _AVERAGED = 0.5  # passes over all events, over which a network's parameters are averaged
@@ -107,7 +107,8 @@ class _Trainer:
 
     def _descend(self, weights: Tensor, prior: Tensor, rng: np.random.Generator) -> None:
         design, old, total = self._design, self._trained, len(weights)
-        examples = _PASSES * (total - old)
+        # Where blocks are large, two passes make enough steps.
+        examples = (3 if total < _LARGE_SAMPLE else 2) * (total - old)
         batch = int(np.clip(examples / _STEPS, _SMALLEST_BATCH, _LARGEST_BATCH))
         steps = max(round(examples / batch), 1)
         # Every new event, and then as many of the old ones as there is room for.
