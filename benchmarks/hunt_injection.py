@@ -2,7 +2,7 @@
 
     pvstat simulate --process sm --events 500000 --seed 1 -o sm_1.root
     pvstat simulate --process resonance --events 2000 --seed 12 -o resonance.root
-    python benchmarks/hunt_injection.py sm_1.root --signal resonance.root --count 200
+    python benchmarks/hunt_injection.py sm_1.root --signal resonance.root --count 220
 
 Each trial injects other signal events into the same background. Both significances are global:
 "before" covers only the spectra without a cut, and "after" covers all.
@@ -21,7 +21,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("files", nargs="+")
     parser.add_argument("--signal", required=True)
-    parser.add_argument("--count", type=int, default=200)
+    parser.add_argument("--count", type=int, default=220)
     parser.add_argument("--trials", type=int, default=5)
     parser.add_argument("--score", default="stouffer")
     arguments = parser.parse_args()

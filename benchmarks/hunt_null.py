@@ -66,6 +66,7 @@ def main():
         valid = [spectrum for spectrum in spectra if spectrum.valid]
         worst = min(results, key=lambda result: result.best.global_.p_value)
         print(f"{len(results)} samples of {size:,}: {len(spectra)} spectra, {len(valid)} valid")
+        print("  warnings of a broad peak:", sum(bool(s.background.broad_peak) for s in spectra))
         print("  samples with a global p up to", tally(results))
         print("  spectra with their own p up to", tally(valid))
         print(

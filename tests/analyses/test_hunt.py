@@ -133,6 +133,7 @@ def test_neither_chunks_nor_cores_change_the_result(mixture, found):
     assert hunt(parts, jobs=2).to_dict() == serial.to_dict()
 
 
+@pytest.mark.filterwarnings("ignore::pvstat.PvstatWarning")
 def test_one_stray_event_far_out_is_no_discovery(background):
     result = hunt([background, toy_events(1, 2, resonance=8000)])
     assert result.spectra[0].spectrum.high[-1] > 10_000

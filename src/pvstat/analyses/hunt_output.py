@@ -138,9 +138,7 @@ def _blocks(result: HuntResult, images: Mapping[str, bytes]) -> Iterator[Block]:
             "smallest of them. The file workspace.json holds the best window alone, so any "
             "significance fitted from it is local."
         )
-        cells = map(summary.row, result.spectra)
-        unbroken = [[cell.replace(" ", "\N{NO-BREAK SPACE}") for cell in row] for row in cells]
-        yield Grid(summary.HEADER, unbroken)
+        yield Grid(summary.HEADER, [_unbroken(summary.row(s)) for s in result.spectra])
     yield Heading("Outlier scores")
     for score in dict.fromkeys(score for score, _ in result.score_distributions):
         yield Picture(
@@ -165,6 +163,11 @@ def _blocks(result: HuntResult, images: Mapping[str, bytes]) -> Iterator[Block]:
         yield Grid(("Input", "Reason"), [(each.source, each.reason) for each in result.unreadable])
     yield Heading("Settings")
     yield Grid((), list(_settings(result)))
+
+
+def _unbroken(cells: Sequence[str]) -> list[str]:
+    """A browser would wrap a range at its dash, and a p-value at its power of ten."""
+    return [cell.replace("–", "–\u2060").replace(" × ", "\xa0×\xa0") for cell in cells]
 
 
 def _caption(spectrum: HuntedSpectrum) -> str:

@@ -155,7 +155,8 @@ def _triggered(final: Particles, fake_rng: np.random.Generator | None) -> Events
         weights=np.ones(len(final)),
         sqrt_s=DEFAULT_SQRT_S,
     )
-    return events.take(sum(p.count(p.pt > _LEPTON_PT) for p in (muons, electrons)) > 0)
+    hard = muons.count(muons.pt > _LEPTON_PT) + electrons.count(electrons.pt > _LEPTON_PT)
+    return events.take(hard > 0)
 
 
 def _accepted(particles: Particles) -> np.ndarray:
