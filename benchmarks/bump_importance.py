@@ -32,7 +32,7 @@ def main():
         peak = np.exp(-(((np.arange(BINS) - 20) / 1.5) ** 2) / 2)
         counts = generator.poisson(expected + signal * peak / peak.sum()).astype(float)
         null = fit_family(Spectrum.from_edges(edges, counts), SQRT_S, 10 if events > 1e4 else 7)
-        parent = null.loosened(counts, null.parameters)
+        parent = null.with_parameters(counts, null.parameters + 2)
         procedure, level = Procedure(null=null, widths=(2, BINS // 2)), -log_p_of(4.5)
         sampler, batches = make_sampler(parent.expected), math.ceil(options.toys / 5000)
         hits = sum(

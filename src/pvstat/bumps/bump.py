@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from pvstat.bumps.fitting import FEWEST_PARAMETERS, MOST_PARAMETERS
-from pvstat.bumps.flexibility import Attempt, settle_background
+from pvstat.bumps.flexibility import Attempt, settle_background, toy_parent
 from pvstat.bumps.read import Range, read_spectrum
 from pvstat.bumps.results import Background, BumpResult, GlobalTest, LocalTest, Window
 from pvstat.bumps.scan import count_windows
@@ -78,7 +78,7 @@ def bump(
     if verdict.problems:
         test, toys_run = GlobalTest(method="withheld"), 0
     else:
-        parent = procedure.null.loosened(scanned.counts, verdict.fit.parameters)
+        parent = toy_parent(scanned, sqrt_s, attempt)
         test, toys_run = global_test(
             procedure, parent, finding.surprise, toys=toys, seed=seed, jobs=jobs
         )

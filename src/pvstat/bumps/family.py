@@ -9,9 +9,6 @@ from pvstat.bumps import fitting
 from pvstat.bumps.fitting import FEWEST_PARAMETERS, PENALTY, Model
 from pvstat.bumps.spectrum import Spectrum
 
-SPARE_PARAMETERS = 2
-"""Toys come from a fit with this many more, so they hold structure too faint for the rule."""
-
 _LANES = 16
 _NODES, _NODE_WEIGHTS = legendre.leggauss(12)
 _PILOT_PARAMETERS, _PILOT_ROUNDS = 4, 4
@@ -40,12 +37,12 @@ class Fit:
         expected = work.expected[: len(counts)]
         return Fit(model=self.model, parameters=k, values=values, expected=expected)
 
-    def loosened(self, counts: np.ndarray, needed: int) -> "Fit":
-        """The fit of all bins with `SPARE_PARAMETERS` more than the background `needed`."""
+    def with_parameters(self, counts: np.ndarray, k: int) -> "Fit":
+        """The fit of all bins with `k` parameters, or all that the model has."""
         if not self.parameters:
             return self
         values, work = self.values.copy(), fitting.new_scratch(self.model)
-        k = min(max(self.parameters, needed + SPARE_PARAMETERS), len(values))
+        k = min(k, len(values))
         fitting.fit(self.model, pad(counts), pad(np.ones(len(counts))), values, k, work)
         expected = work.expected[: len(counts)]
         return Fit(model=self.model, parameters=k, values=values, expected=expected)

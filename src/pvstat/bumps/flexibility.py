@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pvstat.bumps.family import SPARE_PARAMETERS, Fit, fit_family, fixed_background
+from pvstat.bumps.family import Fit, fit_family, fixed_background
 from pvstat.bumps.fitting import FEWEST_PARAMETERS, MOST_PARAMETERS
 from pvstat.bumps.judging import CLAIM, Verdict, judge
 from pvstat.bumps.peak import Peak, fit_peak
@@ -20,6 +20,7 @@ from pvstat.bumps.spectrum import Spectrum
 _Family = Callable[[int], Fit]
 """Gives the fit that the rule chooses from at most so many parameters."""
 
+_SPARE_PARAMETERS, _MOST_SPARE = 2, 4
 _USUAL_LIMITS = (5, 10)
 _MANY_EVENTS = 1e7
 """With more, smooth shapes often use up the usual limit."""
@@ -52,6 +53,24 @@ def settle_background(
     if attempt.procedure.null.parameters > _USUAL_PARAMETERS or attempt.finding.surprise > CLAIM:
         return _uncover_peak(spectrum, family, attempt)
     return attempt
+
+
+def toy_parent(spectrum: Spectrum, sqrt_s: float, attempt: Attempt) -> Fit:
+    """What toys are drawn from: a looser fit, which holds structure too faint for the rule.
+
+    A shape that needs many parameters is one that the family approaches slowly, so more of it is
+    left over. A limit that was lowered to keep a peak out of the fit keeps it out of the toys too.
+    """
+    null, needed = attempt.procedure.null, attempt.verdict.fit.parameters
+    spare = int(np.clip(needed - 2, _SPARE_PARAMETERS, _MOST_SPARE))
+    k, limit = max(null.parameters, needed + spare), len(null.values)
+    if k > limit >= min(needed + _SPARE_PARAMETERS, _USUAL_LIMITS[1]):
+        null = fit_family(spectrum, sqrt_s, max(min(k, _ceiling(spectrum)), limit))
+    return null.with_parameters(spectrum.counts, k)
+
+
+def _ceiling(spectrum: Spectrum) -> int:
+    return min(MOST_PARAMETERS, int(np.count_nonzero(spectrum.counts)) // 2)
 
 
 def _uncover_peak(spectrum: Spectrum, family: _Family, attempt: Attempt) -> Attempt:
@@ -97,8 +116,7 @@ def _smooth_attempt(
     widths: tuple[int, int],
     max_parameters: int | None,
 ) -> Attempt:
-    events = spectrum.counts.sum()
-    ceiling = min(MOST_PARAMETERS, int(np.count_nonzero(spectrum.counts)) // 2)
+    events, ceiling = spectrum.counts.sum(), _ceiling(spectrum)
     # Few events reveal few details of a smooth shape.
     resolvable = int(2 * math.log10(events))
     limit = min(max_parameters or int(np.clip(resolvable, *_USUAL_LIMITS)), ceiling)
@@ -109,10 +127,10 @@ def _smooth_attempt(
         return next((other for other in attempts if not other.verdict.problems), attempt)
     strained = (
         attempt.verdict.problems
-        or attempt.verdict.fit.parameters + SPARE_PARAMETERS > limit
+        or attempt.verdict.fit.parameters + _SPARE_PARAMETERS > limit
         or (events > _MANY_EVENTS and attempt.procedure.null.parameters == limit)
     )
-    looser = min(resolvable + SPARE_PARAMETERS, ceiling)
+    looser = min(resolvable + _SPARE_PARAMETERS, ceiling)
     if strained and looser > limit and not max_parameters:
         second = _search(spectrum, family(looser), widths)
         return attempt if second.verdict.peaked else second
