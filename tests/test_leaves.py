@@ -38,6 +38,20 @@ def test_an_input_is_never_overwritten_even_through_a_link(tmp_path):
         files.write_text(tmp_path / "link", "new", [tmp_path / "in.csv"])
 
 
+def test_a_folder_gets_no_file_if_one_would_replace_an_input(tmp_path):
+    (tmp_path / "b").write_text("data")
+    with pytest.raises(pvstat.InputError, match="also an input"):
+        files.write_files(tmp_path, {"a": b"new", "b": b"new"}, [tmp_path / "b"])
+    assert (os.listdir(tmp_path), (tmp_path / "b").read_text()) == (["b"], "data")
+
+
+def test_standard_output_needs_no_writable_folder(cli, monkeypatch):
+    monkeypatch.setattr(os, "access", lambda path, mode: False)
+    run = cli("build", "-", stdin="low,high,count\n-1,0,19\n0,1,42\n")
+    assert run.exit_code == 0, run.stderr
+    assert "channels" in json.loads(run.stdout)
+
+
 def test_a_record_is_strict_json_and_escaped_html():
     @dataclass(frozen=True, kw_only=True)
     class Example(Record):

@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -45,6 +45,8 @@ def read_text(path: PathLike) -> str:
 
 def check_output(path: PathLike, inputs: Iterable[PathLike] = ()) -> None:
     """Refuse an output file that cannot be written, or is an input. Call it before long work."""
+    if path == "-":
+        return
     if os.path.isdir(path):
         raise InputError(f"{label(path)}: this is a folder; give the name of a file to write")
     nearest = next(item for item in (Path(path), *Path(path).absolute().parents) if item.exists())
@@ -56,10 +58,18 @@ def check_output(path: PathLike, inputs: Iterable[PathLike] = ()) -> None:
         raise InputError(f"{label(path)}: this is also an input; choose another output")
 
 
+def check_folder(folder: PathLike, names: Iterable[str], inputs: Sequence[PathLike] = ()) -> None:
+    """`check_output` for the files of these names in a folder, which need not exist yet."""
+    if os.path.exists(folder) and not os.path.isdir(folder):
+        raise InputError(f"{label(folder)}: this is a file; give a folder to write into")
+    for name in names:
+        check_output(Path(folder, name), inputs)
+
+
 @contextmanager
 def atomic_path(path: PathLike, inputs: Iterable[PathLike] = ()) -> Iterator[Path]:
     """Yield a scratch path that replaces `path` only if the block ends without an error."""
-    check_output(path, inputs)
+    check_output(Path(path), inputs)
     target = Path(path).resolve()
     if target.exists() and not target.is_file():  # a device or a pipe must not be replaced
         yield Path(path)
@@ -86,3 +96,17 @@ def write_text(path: PathLike, text: str, inputs: Iterable[PathLike] = ()) -> No
         return
     with atomic_path(path, inputs) as scratch:
         scratch.write_text(text, encoding="utf-8")
+
+
+def write_bytes(path: PathLike, content: bytes, inputs: Iterable[PathLike] = ()) -> None:
+    with atomic_path(path, inputs) as scratch:
+        scratch.write_bytes(content)
+
+
+def write_files(
+    folder: PathLike, contents: Mapping[str, bytes], inputs: Sequence[PathLike] = ()
+) -> None:
+    """Write each file by its name, in order. If any is refused, none is written."""
+    check_folder(folder, contents, inputs)
+    for name, content in contents.items():
+        write_bytes(Path(folder, name), content)

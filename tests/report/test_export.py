@@ -11,7 +11,7 @@ import yaml
 from hepdata_validator.full_submission_validator import FullSubmissionValidator
 from hypothesis import given
 from hypothesis import strategies as st
-from workspace_makers import ALL_KINDS, random_workspace, set_parameter
+from workspace_makers import ALL_KINDS, random_workspace, set_parameter, two_measurements
 
 import pvstat
 from pvstat.report.root_names import identifiers
@@ -119,3 +119,15 @@ def test_an_input_is_never_replaced(tmp_path):
     with pytest.raises(pvstat.InputError, match="also an input"):
         pvstat.export(path, tmp_path, format="hepdata")
     assert list(tmp_path.iterdir()) == [path]
+
+
+def test_a_loaded_workspace_is_exported_with_its_own_measurement(tmp_path):
+    pvstat.export(pvstat.load(two_measurements(), measurement="second"), tmp_path)
+    top = ElementTree.parse(tmp_path / "combination.xml")
+    assert [element.get("Name") for element in top.iter("Measurement")] == ["second"]
+
+
+def test_a_file_is_no_folder_to_export_into(tmp_path):
+    (tmp_path / "taken").touch()
+    with pytest.raises(pvstat.InputError, match="this is a file; give a folder"):
+        pvstat.export(two_measurements(), tmp_path / "taken")

@@ -25,7 +25,7 @@ from pvstat.errors import InputError, suggest, warn
 from pvstat.events.read import EventSource, Plan, open_events
 from pvstat.events.record import DEFAULT_SQRT_S
 from pvstat.extras import require
-from pvstat.files import PathLike
+from pvstat.files import PathLike, check_folder
 from pvstat.tasks import Jobs
 
 # The sample that places a cut: large enough to leave this many events beyond the tightest one.
@@ -149,9 +149,9 @@ def hunt(
     )
     if output is None:
         return _run(plan, recipe, cuts, edges, settings, jobs)
-    from pvstat.analyses.hunt_output import check_folder, write_outputs
+    from pvstat.analyses.hunt_output import MAIN_FILES, write_outputs
 
-    check_folder(output, plan.paths)
+    check_folder(output, MAIN_FILES, plan.paths)
     result = _run(plan, recipe, cuts, edges, settings, jobs)
     write_outputs(result, output, plan.paths, jobs)
     return result

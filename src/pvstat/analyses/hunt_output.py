@@ -1,7 +1,6 @@
 """The folder that a hunt writes: results, workspace, spectra, plots and one page."""
 
 import json
-import os
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
@@ -14,8 +13,7 @@ from pvstat.analyses import hunt_summary as summary
 from pvstat.analyses.hunt_results import HuntedSpectrum, HuntResult
 from pvstat.anomaly.layout import Layout
 from pvstat.bumps.workspace import window_workspace
-from pvstat.errors import InputError
-from pvstat.files import PathLike, atomic_path, check_output, label, write_text
+from pvstat.files import PathLike, write_files
 from pvstat.progress import track
 from pvstat.report.bump_plot import plot_bump
 from pvstat.report.figures import render, styled
@@ -23,15 +21,8 @@ from pvstat.report.outlier_plots import plot_mean_matrix, plot_score
 from pvstat.report.page import Block, Grid, Heading, Paragraph, Picture, page
 from pvstat.tasks import Jobs, map_tasks
 
+MAIN_FILES = _RESULTS, _WORKSPACE, _PAGE = "results.json", "workspace.json", "report.html"
 _MATRIX = "matrix.png"
-
-
-def check_folder(folder: PathLike, inputs: Sequence[str]) -> None:
-    """Refuse, before any long work, a folder that cannot be written."""
-    if os.path.exists(folder) and not os.path.isdir(folder):
-        raise InputError(f"{label(folder)}: this is a file; give a folder to write into")
-    for name in ("results.json", "workspace.json", "report.html"):
-        check_output(Path(folder, name), inputs)
 
 
 def write_outputs(result: HuntResult, folder: PathLike, inputs: Sequence[str], jobs: Jobs) -> None:
@@ -45,18 +36,14 @@ def write_outputs(result: HuntResult, folder: PathLike, inputs: Sequence[str], j
             images[name] = image
             advance(1)
     texts = {_file_of(spectrum, "csv"): _table(spectrum) for spectrum in result.spectra}
-    texts["report.html"] = page("Resonance hunt", _blocks(result, images))
+    texts[_PAGE] = page("Resonance hunt", _blocks(result, images))
     if result.best is not None:
-        texts["workspace.json"] = json.dumps(window_workspace(result.best), indent=2) + "\n"
-    texts["results.json"] = json.dumps(
-        result.to_dict() | {"files": [*images, *texts]}, indent=2, allow_nan=False
-    )
+        texts[_WORKSPACE] = json.dumps(window_workspace(result.best), indent=2) + "\n"
+    listing = result.to_dict() | {"files": [*images, *texts]}
+    texts[_RESULTS] = json.dumps(listing, indent=2, allow_nan=False) + "\n"
+
     stale = _earlier_files(folder) - {*images, *texts}
-    for name, image in images.items():
-        with atomic_path(folder / name, inputs) as scratch:
-            scratch.write_bytes(image)
-    for name, text in texts.items():
-        write_text(folder / name, text, inputs)
+    write_files(folder, images | {name: text.encode() for name, text in texts.items()}, inputs)
     for name in stale:
         (folder / name).unlink(missing_ok=True)
 
@@ -64,10 +51,10 @@ def write_outputs(result: HuntResult, folder: PathLike, inputs: Sequence[str], j
 def _earlier_files(folder: Path) -> set[str]:
     """What an earlier hunt wrote here, and would otherwise pass for a part of this one."""
     try:
-        listed = set(json.loads((folder / "results.json").read_bytes())["files"])
+        listed = set(json.loads((folder / _RESULTS).read_bytes())["files"])
     except (OSError, ValueError, LookupError, TypeError, RecursionError):
         return set()
-    ours = [folder / "workspace.json", *folder.glob("score_*.png"), *folder.glob("spectra/*")]
+    ours = [folder / _WORKSPACE, *folder.glob("score_*.png"), *folder.glob("spectra/*")]
     return listed & {path.relative_to(folder).as_posix() for path in ours}
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from pvstat.errors import InputError, PvstatError, suggest, warn
-from pvstat.files import PathLike, atomic_path, check_output
+from pvstat.files import PathLike, write_files
 from pvstat.inference.fit import fit
 from pvstat.inference.patches import Patch
 from pvstat.inference.results import FitResult
@@ -51,7 +51,7 @@ def export(
     if format == "xml":
         from pvstat.report.histfactory import histfactory_files
 
-        contents = histfactory_files(loaded, measurement)
+        contents = histfactory_files(loaded)
         _warn_of_differences_in_root(loaded, result)
     elif result.valid:
         from pvstat.report.hepdata import hepdata_files
@@ -63,12 +63,7 @@ def export(
             f"{loaded.source}: the fit is invalid ({result.problems[0]}), so there is no result "
             "to submit; mend the workspace"
         )
-    inputs = input_files(workspace, patch)
-    for name in contents:
-        check_output(Path(output, name), inputs)
-    for name, content in contents.items():
-        with atomic_path(Path(output, name)) as scratch:
-            scratch.write_bytes(content)
+    write_files(output, contents, input_files(workspace, patch))
     return Export(format=format, folder=str(output), files=tuple(contents), fit=result)
 
 

@@ -16,7 +16,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from pvstat.errors import InputError, suggest
-from pvstat.files import PathLike, atomic_path, label
+from pvstat.files import PathLike, label, write_bytes
 
 BLUE, ORANGE, RED, GREY, PURPLE = "#3f90da", "#ffa90e", "#bd1f01", "#94a4a2", "#832db6"
 
@@ -98,6 +98,4 @@ def render(figure: Figure, kind: str) -> bytes:
 
 def save_figure(figure: Figure, path: PathLike, inputs: Iterable[PathLike] = ()) -> None:
     """Write a figure atomically, in the format that the file's name asks for."""
-    content = render(figure, figure_format(path))
-    with atomic_path(path, inputs) as scratch:
-        scratch.write_bytes(content)
+    write_bytes(path, render(figure, figure_format(path)), inputs)
