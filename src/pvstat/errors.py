@@ -1,7 +1,12 @@
-"""The errors and warnings that pvstat raises on purpose."""
+"""The errors and warnings that pvstat raises on purpose, and the wording that they share."""
 
+import math
 import warnings
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
+from numbers import Integral
+from typing import Any
+
+MAX_TOYS = 10**9
 
 
 class PvstatError(Exception):
@@ -35,3 +40,25 @@ def suggest(name: str, candidates: Iterable[str]) -> str:
         return "there are none to choose from"
     shown = ", ".join(repr(candidate) for candidate in list(by_folded.values())[:10])
     return f"choose from {shown}" + (", …" if len(by_folded) > 10 else "")
+
+
+def check_choice(option: str, value: Any, choices: Collection[str]) -> None:
+    if not isinstance(value, str) or value not in choices:
+        raise InputError(f"{option} is {value!r}; {suggest(str(value), choices)}")
+
+
+def check_whole(option: str, value: Any, least: int, most: float = math.inf) -> None:
+    is_whole = isinstance(value, Integral) and not isinstance(value, bool)
+    if not (is_whole and least <= value <= most):
+        limits = f", {least:,} or more" if most == math.inf else f" from {least:,} to {most:,}"
+        raise InputError(f"{option} is {value!r}; give a whole number{limits}")
+
+
+def check_seed(seed: Any) -> None:
+    check_whole("--seed", seed, 0)
+
+
+def check_toys(toys: Any) -> None:
+    """None leaves their number to pvstat."""
+    if toys is not None:
+        check_whole("--toys", toys, 1, MAX_TOYS)

@@ -85,7 +85,7 @@ def test_the_score_of_a_spectrum_does_not_see_its_objects(background):
 
 def test_repeated_and_mirrored_events_count_once(mixture, found):
     copies = Events.concatenate([mixture.take(np.full(50, 7)), flip(mixture.take(slice(9000)))])
-    with pytest.warns(pvstat.PvstatWarning, match="9,050 events repeat"):
+    with pytest.warns(pvstat.PvstatWarning, match=r"9,050 of [\d,]+ events are duplicates"):
         result = hunt([mixture, copies])
     assert (result.duplicates, result.selected) == (9050, found.selected)
     assert_same(result, found)

@@ -128,3 +128,9 @@ def test_the_default_p_is_calibrated_where_chi_squared_is_not():
 def test_an_impossible_number_of_toys_is_refused(toys):
     with pytest.raises(pvstat.InputError, match="whole number"):
         pvstat.fit(mirrored([1], [2]), toys=toys)
+
+
+@pytest.mark.parametrize("seed", [-1, 2.5, None])
+def test_an_impossible_seed_is_refused(seed):
+    with pytest.raises(pvstat.InputError, match="--seed"):
+        pvstat.fit(mirrored([1], [2]), toys=10, seed=seed)

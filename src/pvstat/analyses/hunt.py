@@ -21,7 +21,7 @@ from pvstat.anomaly.scores import SCORES, fit_scorer
 from pvstat.anomaly.spectra import LOWEST_MASS, mass_edges
 from pvstat.anomaly.survey import Survey
 from pvstat.config import ConfigSource
-from pvstat.errors import InputError, suggest, warn
+from pvstat.errors import InputError, check_choice, check_seed, check_toys, warn
 from pvstat.events.read import EventSource, Plan, open_events
 from pvstat.events.record import DEFAULT_SQRT_S
 from pvstat.extras import require
@@ -110,7 +110,9 @@ def hunt(
     preselection = Preselection(
         lepton_pt=lepton_pt, min_pt=min_pt, max_eta=max_eta, overlap=overlap
     )
-    _check_scan(widths, toys, seed)
+    _check_widths(widths)
+    check_toys(toys)
+    check_seed(seed)
     if "autoencoder" in scores:
         require("torch")
     plan = open_events(
@@ -225,7 +227,7 @@ def _checked_survey(first: FirstPass, cuts: Preselection) -> Survey:
         )
         raise InputError(f"none of the {flow.events:,} events {reason}")
     if first.duplicates:
-        warn(f"{first.duplicates:,} events repeat another, and count only once")
+        warn(f"{first.duplicates:,} of {flow.selected:,} events are duplicates; each counts once")
     return first.survey
 
 
@@ -247,14 +249,10 @@ def _edges(settings: HuntSettings) -> np.ndarray:
     return edges
 
 
-def _check_scan(widths: Any, toys: Any, seed: Any) -> None:
+def _check_widths(widths: Any) -> None:
     whole = np.shape(widths) == (2,) and all(isinstance(width, Integral) for width in widths)
     if not whole or not 1 <= widths[0] <= widths[1]:
         raise InputError(f"--widths is {widths!r}; give two numbers of bins, with 1 ≤ MIN ≤ MAX")
-    if toys is not None and (not isinstance(toys, Integral) or toys < 1):
-        raise InputError(f"--toys is {toys!r}; give a whole number, 1 or more")
-    if not isinstance(seed, Integral) or seed < 0:
-        raise InputError(f"--seed is {seed!r}; give a whole number, 0 or more")
 
 
 def _several(value: Any) -> list[Any]:
@@ -262,6 +260,6 @@ def _several(value: Any) -> list[Any]:
 
 
 def _choose(option: str, given: Any, choices: Sequence[str]) -> str:
-    if (name := str(given).casefold()) not in choices:
-        raise InputError(f"{option} is {given!r}; {suggest(name, choices)}")
+    name = str(given).casefold()
+    check_choice(option, name, choices)
     return name

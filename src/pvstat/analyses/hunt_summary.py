@@ -32,9 +32,9 @@ def headline(result: HuntResult) -> str:
 
 
 def describe_events(result: HuntResult) -> str:
-    repeats = f", after leaving out {result.duplicates:,} repeats" if result.duplicates else ""
+    copies = f", after leaving out {result.duplicates:,} duplicates" if result.duplicates else ""
     lost = f" Inputs skipped as unreadable: {len(result.unreadable):,}." * bool(result.unreadable)
-    return f"{result.selected:,} of {result.events:,} events pass the preselection{repeats}.{lost}"
+    return f"{result.selected:,} of {result.events:,} events pass the preselection{copies}.{lost}"
 
 
 def title(spectrum: HuntedSpectrum) -> str:

@@ -3,9 +3,8 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import combinations
-from numbers import Integral
 
-from pvstat.errors import InputError, suggest
+from pvstat.errors import InputError, check_whole, suggest
 
 TYPES = ("jet", "bjet", "muon", "electron", "photon")
 DEFAULT_COUNT = 10
@@ -42,11 +41,7 @@ class Layout:
                 raise InputError(f"--types: unknown type {spelling!r}; {suggest(name, TYPES)}")
             if name in counts:
                 raise InputError(f"--types: {name} is listed twice; give each type once")
-            if not isinstance(count, Integral) or not 1 <= count <= MAX_COUNT:
-                raise InputError(
-                    f"--types: the count of {name} is {count!r}; "
-                    f"give a whole number from 1 to {MAX_COUNT}"
-                )
+            check_whole(f"--types: the count of {name}", count, 1, MAX_COUNT)
             counts[name] = int(count)
         if sum(counts.values()) < 2:
             raise InputError("--types: a mass needs two objects; add a type or raise the count")
@@ -67,8 +62,7 @@ class Layout:
 
     def pairs(self, leading: int = 1) -> list[Pair]:
         """All pairs among the `leading` hardest of each type, and the two hardest of each."""
-        if not isinstance(leading, Integral) or not 1 <= leading <= 4:
-            raise InputError(f"--leading is {leading!r}; give a whole number from 1 to 4")
+        check_whole("--leading", leading, 1, 4)
         rows = self.rows
         return [
             Pair(f"{rows[i]}+{rows[j]}", i, j)

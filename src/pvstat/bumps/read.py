@@ -32,9 +32,9 @@ def read_spectrum(
 ) -> Spectrum:
     """Read the bins within `mass_range`. See `pvstat.bump` for the arguments."""
     if per_width is not None and not (isinstance(per_width, Real) and 0 < per_width < math.inf):
-        raise InputError(f"per_width is {per_width}; give a positive width in GeV")
+        raise InputError(f"--per-width is {per_width}; give a positive width in GeV")
     if not isinstance(rebin, Integral) or rebin < 1:
-        raise InputError(f"rebin is {rebin}; give a whole number of bins, 1 or more")
+        raise InputError(f"--rebin is {rebin}; give a whole number of bins, 1 or more")
     data, expected = read_series(source, background)
     rows = _rows_within(data, mass_range)
     if per_width is None and _off_whole(data.values[rows], 1e-6).any():
@@ -94,7 +94,7 @@ def _rows_within(data: Series, mass_range: Range | None) -> np.ndarray:
     if np.array(limits, object).shape != (2,) or not all(
         isinstance(x, Real | None) for x in limits
     ):
-        raise InputError(f"the range is {mass_range}; give its low and high ends, or None")
+        raise InputError(f"--range is {mass_range}; give its low and high ends, or None")
     lowest = -math.inf if limits[0] is None else limits[0]
     highest = math.inf if limits[1] is None else limits[1]
     rows = np.argsort(data.low, kind="stable")

@@ -1,13 +1,12 @@
 """`pvstat.fit`: from a workspace to its significances."""
 
 from collections.abc import Sequence
-from numbers import Integral
 from typing import Any, Literal
 
 import numpy as np
 
 from pvstat import layout
-from pvstat.errors import InputError
+from pvstat.errors import check_seed, check_toys
 from pvstat.inference.calibration import asymptotic_significance, calibrate
 from pvstat.inference.minimise import Covariance, covariance, expected_counts
 from pvstat.inference.null import null_distribution
@@ -25,8 +24,6 @@ from pvstat.inference.results import (
 from pvstat.inference.solution import Solution, solve_as_pyhf, solve_observed
 from pvstat.inference.workspace import WorkspaceSource, read_workspace
 from pvstat.tasks import Jobs
-
-MAX_TOYS = 10**9
 
 
 def fit(
@@ -49,8 +46,8 @@ def fit(
         jobs: cores for the toys, all by default, or a Dask client. It never changes the result.
         patch, patch_name, measurement: as for `load`.
     """
-    if toys is not None and not (isinstance(toys, Integral) and 1 <= toys <= MAX_TOYS):
-        raise InputError(f"toys is {toys!r}; give a whole number from 1 to 10⁹")
+    check_toys(toys)
+    check_seed(seed)
     solution = solve_observed(
         read_workspace(workspace, patch=patch, patch_name=patch_name, measurement=measurement)
     )

@@ -4,7 +4,7 @@ from collections.abc import Container, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from pvstat.errors import InputError, PvstatError, suggest, warn
+from pvstat.errors import PvstatError, check_choice, warn
 from pvstat.files import PathLike, write_files
 from pvstat.inference.fit import fit
 from pvstat.inference.patches import Patch
@@ -44,8 +44,7 @@ def export(
         format: "xml" for HistFactory XML and ROOT histograms, or "hepdata" for a submission.
         seed, patch, patch_name, measurement: as for `fit`.
     """
-    if format not in _FORMATS:
-        raise InputError(f"no format {format!r}; {suggest(format, _FORMATS)}")
+    check_choice("--format", format, _FORMATS)
     loaded = read_workspace(workspace, patch=patch, patch_name=patch_name, measurement=measurement)
     result = fit(loaded, seed=seed)
     if format == "xml":

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from matplotlib.figure import Figure
 
-from pvstat.errors import InputError, PvstatError, suggest
+from pvstat.errors import InputError, PvstatError, check_choice
 from pvstat.files import PathLike, check_output
 from pvstat.inference.fit import fit
 from pvstat.inference.patches import Patch
@@ -45,8 +45,7 @@ def plot(
         title: plain text; by default the headline significance, where there is a fit.
         seed, patch, patch_name, measurement: as for `fit`.
     """
-    if kind not in _KINDS:
-        raise InputError(f"no kind of plot {kind!r}; {suggest(kind, _KINDS)}")
+    check_choice("--kind", kind, _KINDS)
     inputs = input_files(workspace, patch)
     if output is not None:
         figure_format(output)

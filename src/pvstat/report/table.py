@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from pvstat.errors import InputError, suggest
+from pvstat.errors import InputError, check_choice
 from pvstat.files import PathLike, check_output, write_text
 from pvstat.inference.fit import fit
 from pvstat.inference.results import FitResult
@@ -68,8 +68,7 @@ def table(
         toys, seed, jobs: as for `fit`.
     """
     format = format or _FORMAT_OF_SUFFIX.get(Path(output or "").suffix.lower(), "markdown")
-    if format not in FORMATS:
-        raise InputError(f"no format {format!r}; {suggest(format, FORMATS)}")
+    check_choice("--format", format, FORMATS)
     names, sources = _named(workspaces)
     inputs = input_files(sources)
     if output is not None:

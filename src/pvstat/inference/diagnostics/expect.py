@@ -51,9 +51,9 @@ def expect(
         current_luminosity: the workspace's own, in any unit. Left at 1, the others are multiples.
     """
     luminosity = current_luminosity if luminosity is None else luminosity
-    for name, value in (("current luminosity", current_luminosity), ("luminosity", luminosity)):
+    for name, value in (("current-luminosity", current_luminosity), ("luminosity", luminosity)):
         if not (isinstance(value, Real) and 0 < value < math.inf):
-            raise InputError(f"the {name} is {value!r}; give a positive number")
+            raise InputError(f"--{name} is {value!r}; give a positive number")
     loaded = read_workspace(workspace, patch=patch, patch_name=patch_name, measurement=measurement)
     solution = valid_solution(loaded)
     problem, place = solution.problem, loaded.document.place

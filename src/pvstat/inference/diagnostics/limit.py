@@ -50,7 +50,7 @@ def limit(
     """
     if not (isinstance(confidence_level, Real) and 0.5 <= confidence_level <= 0.999999):
         raise InputError(
-            f"the confidence level is {confidence_level!r}; give 0.5 to 0.999999, such as 0.95"
+            f"--confidence-level is {confidence_level!r}; give 0.5 to 0.999999, such as 0.95"
         )
     loaded = read_workspace(workspace, patch=patch, patch_name=patch_name, measurement=measurement)
     solution = valid_solution(loaded)

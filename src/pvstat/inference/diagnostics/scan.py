@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from pvstat.errors import InputError, suggest
+from pvstat.errors import check_whole, suggest
 from pvstat.inference.diagnostics.profile import Profile, first_crossing, valid_solution
 from pvstat.inference.diagnostics.results import ScanResult
 from pvstat.inference.fit import best_covariance
@@ -35,8 +35,7 @@ def scan(
         low, high: the range; by default 3σ either side of the best fit, within the bounds.
         steps: how many values.
     """
-    if not (isinstance(steps, int) and 2 <= steps <= MAX_STEPS):
-        raise InputError(f"steps is {steps!r}; give a whole number from 2 to {MAX_STEPS}")
+    check_whole("--steps", steps, 2, MAX_STEPS)
     loaded = read_workspace(workspace, patch=patch, patch_name=patch_name, measurement=measurement)
     solution = valid_solution(loaded)
     problem, model = solution.problem, solution.problem.model
