@@ -15,7 +15,6 @@ from pvstat.bumps.bump import bump
 from pvstat.bumps.results import GlobalTest
 from pvstat.bumps.spectrum import Spectrum, ThinSpectrumError
 from pvstat.progress import show_progress, track
-from pvstat.significance import significance_of
 from pvstat.tasks import Jobs, map_tasks
 
 MIN_COUNTS = 50
@@ -51,24 +50,15 @@ def scan_spectra(
 def combine_spectra(spectra: Sequence[HuntedSpectrum]) -> GlobalTest:
     """Bonferroni's bound, which holds however the spectra are correlated. The best comes first."""
     if not spectra:
-        return GlobalTest(p_value=1.0, log10_p_value=0.0, significance=0.0, method="bonferroni")
+        return GlobalTest.of(0.0, None, "bonferroni")
     best = spectra[0].global_
     if best.log10_p_value is None:
         return GlobalTest(method="withheld")
     log_p = min(0.0, best.log10_p_value * math.log(10) + math.log(len(spectra)))
-    p_error = z_error = None
+    spread = None
     if best.p_value_error and best.p_value and log_p < 0:
         spread = best.p_value_error / best.p_value
-        p_error = spread * math.exp(log_p)
-        z_error = (significance_of(log_p - spread) - significance_of(log_p + spread)) / 2
-    return GlobalTest(
-        p_value=math.exp(log_p),
-        log10_p_value=log_p / math.log(10),
-        significance=significance_of(log_p),
-        p_value_error=p_error,
-        significance_error=z_error,
-        method="bonferroni",
-    )
+    return GlobalTest.of(log_p, spread, "bonferroni")
 
 
 @show_progress(False)

@@ -1,5 +1,6 @@
 """What `pvstat.bump` returns."""
 
+import math
 from dataclasses import dataclass
 from typing import Literal
 
@@ -7,6 +8,7 @@ import numpy as np
 
 from pvstat.bumps.spectrum import Spectrum
 from pvstat.records import Record, optional, python_only
+from pvstat.significance import significance_of
 
 GlobalMethod = Literal["toys", "importance", "bonferroni", "withheld"]
 
@@ -51,6 +53,22 @@ class GlobalTest(Record):
     significance_error: float | None = None
     two_sided: bool = False
     method: GlobalMethod
+
+    @classmethod
+    def of(cls, log_p: float, spread: float | None, method: GlobalMethod) -> "GlobalTest":
+        """From ln p and, if toys gave it, the relative error of p."""
+        p_error = z_error = None
+        if spread is not None:
+            p_error = spread * math.exp(log_p)
+            z_error = (significance_of(log_p - spread) - significance_of(log_p + spread)) / 2
+        return cls(
+            p_value=math.exp(log_p),
+            log10_p_value=log_p / math.log(10),
+            significance=significance_of(log_p),
+            p_value_error=p_error,
+            significance_error=z_error,
+            method=method,
+        )
 
 
 @dataclass(frozen=True, kw_only=True)

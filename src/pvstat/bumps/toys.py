@@ -15,7 +15,7 @@ from pvstat.bumps.results import GlobalMethod, GlobalTest
 from pvstat.bumps.sampling import Sampler, make_sampler
 from pvstat.bumps.scan import count_windows
 from pvstat.progress import track
-from pvstat.significance import log_p_of, significance_of
+from pvstat.significance import log_p_of
 from pvstat.tasks import Jobs, map_tasks
 
 PRECISION = 0.05
@@ -96,7 +96,7 @@ def global_test(
         tally = _run(procedure, make_mixture(procedure, parent, level), level, toys, seeds, jobs)
         if tally.hits >= _FEWEST_HITS:
             return _estimate(tally, level, "importance"), tally.toys
-    return _test(log_bound, None, "bonferroni"), 0
+    return GlobalTest.of(log_bound, None, "bonferroni"), 0
 
 
 def _run(
@@ -125,22 +125,4 @@ def _run(
 def _estimate(tally: Tally, level: float, method: GlobalMethod) -> GlobalTest:
     # Looking in more places can never make an excess more significant.
     log_p = min(0.0, max(math.log(tally.total / tally.toys), -level))
-    return _test(log_p, tally.relative_error, method)
-
-
-def _test(log_p: float, relative_error: float | None, method: GlobalMethod) -> GlobalTest:
-    z = significance_of(log_p)
-    p_error = z_error = None
-    if relative_error is not None:
-        p_error = relative_error * math.exp(log_p)
-        z_error = (
-            significance_of(log_p - relative_error) - significance_of(log_p + relative_error)
-        ) / 2
-    return GlobalTest(
-        p_value=math.exp(log_p),
-        log10_p_value=log_p / math.log(10),
-        significance=z,
-        p_value_error=p_error,
-        significance_error=z_error,
-        method=method,
-    )
+    return GlobalTest.of(log_p, tally.relative_error, method)
