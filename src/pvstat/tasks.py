@@ -64,11 +64,6 @@ def count_jobs(jobs: Jobs) -> int:
     return int(jobs)
 
 
-def is_serial(jobs: Jobs) -> bool:
-    """Whether tasks run in this process, one after another."""
-    return not isinstance(jobs, Cluster) and count_jobs(jobs) == 1
-
-
 def map_tasks(
     function: Callable[[_Item], _Result],
     items: Iterable[_Item],

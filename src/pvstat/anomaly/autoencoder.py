@@ -1,18 +1,14 @@
 """An autoencoder of the sparse matrix: its first and last layers touch only active cells."""
 
 import math
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from pvstat.anomaly.matrix import Matrices
-from pvstat.extras import require
 from pvstat.progress import track
-
-torch = require("torch")
+from pvstat.taggers.tensors import one_thread, torch
 
 _WIDTH, _LATENT = 48, 4
 _BATCH, _MAX_STEPS, _MAX_EPOCHS = 512, 1200, 30
@@ -31,7 +27,7 @@ class Autoencoder:
         """For each event, ln of the summed squared error with which its Z values are rebuilt."""
         parameters = {name: torch.tensor(value) for name, value in self.parameters.items()}
         batches = np.array_split(np.arange(len(cells)), 1 + len(cells.cells) // _CELLS_AT_ONCE)
-        with _one_thread(), torch.no_grad():
+        with one_thread(), torch.no_grad():
             residuals = [_residuals(parameters, self.slots, cells.take(batch)) for batch in batches]
         return np.log(cells.sum_by_event(torch.cat(residuals).numpy() ** 2) + _ERROR_FLOOR)
 
@@ -45,7 +41,7 @@ def train_autoencoder(cells: Matrices, *, seed: int) -> Autoencoder:
     events = np.flatnonzero(cells.counts)
     steps = min(_MAX_STEPS, _MAX_EPOCHS * math.ceil(len(events) / _BATCH))
     optimiser = torch.optim.Adam(parameters.values())
-    with _one_thread(), track("Training the autoencoder", steps) as advance:
+    with one_thread(), track("Training the autoencoder", steps) as advance:
         for step in range(steps):
             warm_up = min(1, (step + 1) / 20)
             optimiser.param_groups[0]["lr"] = _LEARNING_RATE * warm_up * (1 - step / steps)
@@ -84,14 +80,3 @@ def _residuals(parameters: dict[str, Any], slots: np.ndarray, cells: Matrices) -
     hidden = functional.silu(code @ parameters["decoder"] + parameters["decoder_bias"])
     output = parameters["output"].index_select(0, slot)
     return (hidden.index_select(0, owner) * output).sum(dim=1) - z
-
-
-@contextmanager
-def _one_thread() -> Iterator[None]:
-    """Sums then come in one order, so no result depends on the number of cores."""
-    threads = torch.get_num_threads()
-    torch.set_num_threads(1)
-    try:
-        yield
-    finally:
-        torch.set_num_threads(threads)

@@ -65,6 +65,11 @@ class Pull(Record):
     null_pull: float
     """In the parity-even or background-only fit."""
 
+    @property
+    def size(self) -> float:
+        """The larger magnitude of the two pulls."""
+        return max(abs(self.pull), abs(self.null_pull))
+
 
 @dataclass(frozen=True, kw_only=True)
 class ChannelYields(Record):

@@ -59,7 +59,7 @@ def _shade_pulls(axes: Axes) -> None:
 @diagnostic_figure.register
 @styled()
 def _pulls(result: PullsResult) -> Figure:
-    ranked = sorted(result.pulls, key=lambda pull: -max(abs(pull.pull), abs(pull.null_pull)))
+    ranked = sorted(result.pulls, key=lambda pull: -pull.size)
     shown = ranked[:_MOST_PULLS]
     figure, (axes,) = new_figure(size=(8, 2.2 + 0.28 * len(shown)))
     _shade_pulls(axes)

@@ -77,9 +77,7 @@ def _warn_of_strays(folder: Path, ours: Container[str]) -> None:
 def _warn_of_differences_in_root(workspace: Workspace, result: FitResult) -> None:
     if not result.valid:
         warn(f"{workspace.source}: pvstat's own fit is invalid ({result.problems[0]})")
-    far = [
-        p.name for p in result.pulls if max(abs(p.pull), abs(p.null_pull)) > _WIDEST_PULL_IN_ROOT
-    ]
+    far = [pull.name for pull in result.pulls if pull.size > _WIDEST_PULL_IN_ROOT]
     if far and workspace.mirrored:
         warn(
             f"{far[0]!r} is pulled past 5σ, where ROOT's default range ends and its q grows too "

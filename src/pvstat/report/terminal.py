@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from pvstat.inference.results import FitResult, Pull, Test
 from pvstat.report.rounding import p_value, statistic, with_error
+from pvstat.report.table_formats import sidedness
 
 _MOST_PULLS = 10
 
@@ -28,8 +29,8 @@ def aligned(rows: Sequence[Sequence[object]], text_columns: Sequence[int] = (0,)
     )
 
 
-def signed(number: float, digits: int = 2) -> str:
-    return f"{number:+z.{digits}f}".replace("-", "−")
+def signed(number: float) -> str:
+    return f"{number:+z.2f}".replace("-", "−")
 
 
 def describe_fit(result: FitResult) -> str:
@@ -41,17 +42,13 @@ def describe_fit(result: FitResult) -> str:
         )
     title = (
         f"{statistic(headline.significance)}σ (p = {p_value(headline.log10_p_value)}, "
-        f"{_sidedness(headline)}) for {_QUESTIONS[result.headline]}: the {result.headline} test"
+        f"{sidedness(headline)}) for {_QUESTIONS[result.headline]}: the {result.headline} test"
     )
     tests = {name: test for name in _QUESTIONS if (test := getattr(result, name))}
     header = ("test", "q", "ndf", "p", "Z", "asymptotic Z", "sides", "p from")
     table = aligned([header, *(_row(*item) for item in tests.items())], (0, 6, 7))
     parts = [title, table, _estimates(result), _pulls(result), _verdict(result, tests)]
     return "\n\n".join(filter(None, parts))
-
-
-def _sidedness(test: Test) -> str:
-    return "two-sided" if test.two_sided else "one-sided"
 
 
 def _row(name: str, test: Test) -> tuple[object, ...]:
@@ -65,7 +62,7 @@ def _row(name: str, test: Test) -> tuple[object, ...]:
         "importance": f"{test.toys} importance-sampled toys",
     }[test.method]
     numbers = (statistic(test.q), test.ndf, p_value(test.log10_p_value), significance)
-    return (name, *numbers, statistic(test.asymptotic_significance), _sidedness(test), method)
+    return (name, *numbers, statistic(test.asymptotic_significance), sidedness(test), method)
 
 
 def _estimates(result: FitResult) -> str:
@@ -92,8 +89,9 @@ def describe_pulls(pulls: Sequence[Pull], null_name: str) -> str:
 def _pulls(result: FitResult) -> str:
     if not result.pulls:
         return ""
-    ranked = sorted(result.pulls, key=lambda pull: -max(abs(pull.pull), abs(pull.null_pull)))
-    text = describe_pulls(ranked[:_MOST_PULLS], "background" if result.discovery else "parity-even")
+    ranked = sorted(result.pulls, key=lambda pull: -pull.size)
+    null_name = "background-only" if result.discovery else "parity-even"
+    text = describe_pulls(ranked[:_MOST_PULLS], null_name)
     hidden = len(ranked) - _MOST_PULLS
     return text + (f"\n… and {hidden} smaller; --json lists them all" if hidden > 0 else "")
 
