@@ -58,6 +58,25 @@ def mirrored(plus, minus, *, one_sided=False, trained=False):
     }
 
 
+def two_measurements():
+    """An ordinary workspace, whose background is uncertain only in the second measurement."""
+    rate = modifier("rate", "normsys", {"lo": 0.9, "hi": 1.1})
+    samples = [
+        {"name": "signal", "data": [20.0], "modifiers": [modifier("mu", "normfactor")]},
+        {"name": "background", "data": [100.0], "modifiers": [rate]},
+    ]
+    fixed = {"name": "rate", "fixed": True}
+    return {
+        "channels": [{"name": "count", "samples": samples}],
+        "observations": [{"name": "count", "data": [130]}],
+        "measurements": [
+            {"name": "first", "config": {"poi": "mu", "parameters": [fixed]}},
+            {"name": "second", "config": {"poi": "mu", "parameters": []}},
+        ],
+        "version": "1.0.0",
+    }
+
+
 def set_parameter(spec, **settings):
     for measurement in spec["measurements"]:
         measurement["config"]["parameters"].append(dict(settings))

@@ -7,7 +7,14 @@ import pyhf
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from workspace_makers import ALL_KINDS, add_rate, mirrored, modifier, random_workspace
+from workspace_makers import (
+    ALL_KINDS,
+    add_rate,
+    mirrored,
+    modifier,
+    random_workspace,
+    two_measurements,
+)
 
 import pvstat
 
@@ -156,3 +163,9 @@ def test_patches_and_patchsets_change_the_fit_and_not_the_input():
 def test_a_wrong_patch_or_measurement_is_refused(options, message):
     with pytest.raises(pvstat.InputError, match=message):
         pvstat.fit(mirrored([30], [19]), **options)
+
+
+def test_patching_a_loaded_workspace_keeps_its_measurement():
+    spec, patch = two_measurements(), [put("/observations/0/data/0", 140)]
+    loaded = pvstat.load(spec, measurement="second")
+    assert pvstat.fit(loaded, patch=patch) == pvstat.fit(spec, patch=patch, measurement="second")

@@ -76,7 +76,9 @@ def ordinary_problem(
     null = best.fixing(position, 0.0)
     _check_possible(model, null, channels)
     in_pyhf = model.hypothesis(configure(with_pyhf_bounds(defaults), measurement))
-    return Problem(model, channels, position, best, null, in_pyhf=in_pyhf, measurement=measurement.name)
+    return Problem(
+        model, channels, position, best, null, in_pyhf=in_pyhf, measurement=measurement.name
+    )
 
 
 def mirrored_problem(

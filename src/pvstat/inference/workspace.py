@@ -75,6 +75,7 @@ def read_workspace(
         if not patch and patch_name is None and measurement is None:
             return source
         name, spec = source.source, source.spec
+        measurement = source.measurement if measurement is None else measurement
     elif isinstance(source, Mapping):
         name, spec = "workspace", source
     elif isinstance(source, str | os.PathLike):

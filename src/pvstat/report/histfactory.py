@@ -24,14 +24,14 @@ _HISTOGRAMS, _SCHEMA = "histograms.root", "HistFactorySchema.dtd"
 _WIDEST = 100.0  # stands in for an infinite bound
 
 
-def histfactory_files(workspace: Workspace, measurement: str | None) -> dict[str, bytes]:
+def histfactory_files(workspace: Workspace) -> dict[str, bytes]:
     """The content of each file, by its name."""
     document = workspace.document
     defaults = declare(list(document.channels.values()))
     if workspace.mirrored:
         chosen = list(MEASUREMENTS)
     else:
-        chosen = [measurement or next(iter(document.measurements))]
+        chosen = [workspace.problem.measurement]
         defaults = with_pyhf_bounds(defaults)
     settings = {name: configure(defaults, document.measurements[name]) for name in chosen}
     writer = _Writer(document.channels, settings[chosen[0]])
