@@ -14,7 +14,7 @@ from pvstat.simulation.example import example, installed_examples
 def command(name: str | None, output: str) -> None:
     """Write an example workspace, or list them if none is named.
 
-    Try `pvstat example lambda_0.5 | pvstat fit -`.
+    Try `pvstat example lambda_1.0 | pvstat fit -`.
     """
     if name is None:
         write_text(output, "".join(f"{known}\n" for known in installed_examples()))

@@ -15,7 +15,7 @@ def installed_examples() -> dict[str, Path]:
 
 
 def example(name: str) -> Path:
-    """The file of an example workspace, such as "lambda_0.5", for `fit`, `plot` and the rest."""
+    """The file of an example workspace, such as "lambda_1.0", for `fit`, `plot` and the rest."""
     paths = installed_examples()
     if (stem := str(name).removesuffix(".json")) not in paths:
         raise InputError(f"there is no example {name!r}; {suggest(stem, paths)}")
