@@ -94,7 +94,7 @@ def test_repeated_and_mirrored_events_count_once(mixture, found):
 def test_one_collision_counts_once_however_it_was_reconstructed():
     events = toy_events(1000, 5)
     ids = np.column_stack([np.ones((1000, 2)), 1 + np.arange(1000) % 900]).astype(np.uint64)
-    with pytest.warns(pvstat.PvstatWarning, match="repeat"):
+    with pytest.warns(pvstat.PvstatWarning, match="100 of 1,000 events are duplicates"):
         assert hunt(replace(events, ids=ids, is_data=np.ones(1000, bool))).duplicates == 100
     assert hunt(replace(events, ids=ids, is_data=np.zeros(1000, bool))).duplicates == 0
 
@@ -160,10 +160,22 @@ def test_a_damaged_file_stops_the_hunt_or_is_listed(cli, tmp_path):
     assert "bad.root" in (tmp_path / "report.html").read_text()
 
 
-def test_a_step_is_reported_as_a_poor_background_not_a_discovery(background):
+@pytest.fixture(scope="module")
+def prescaled(background):
     pt, eta, phi = (background.jets.padded(name, 2) for name in ("pt", "eta", "phi"))
     mass = np.sqrt(2 * pt.prod(axis=1) * (np.cosh(np.diff(eta)) - np.cos(np.diff(phi)))[:, 0])
-    prescaled = background.take((mass > 600) | (np.arange(len(mass)) % 3 == 0))
+    return background.take((mass > 600) | (np.arange(len(mass)) % 3 == 0))
+
+
+def test_a_hunt_with_no_valid_fit_exits_with_status_1(cli, prescaled, tmp_path):
+    write_root(tmp_path / "step.root", [prescaled])
+    options = ("--types", "jet:2", "--threshold", 100, "--jobs", 1)
+    run = cli("hunt", tmp_path / "step.root", "-o", tmp_path, *options)
+    assert "no significance to give" in run.stdout
+    assert run.exit_code == 1
+
+
+def test_a_step_is_reported_as_a_poor_background_not_a_discovery(prescaled):
     with pytest.warns(pvstat.PvstatWarning, match=r"no fit describes.*jet1\+jet2"):
         result = hunt(prescaled)
     assert not result.spectra[-1].valid

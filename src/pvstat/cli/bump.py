@@ -1,26 +1,12 @@
+"""`pvstat bump`."""
+
 from typing import Any
 
 import click
 
 import pvstat
-from pvstat.cli.options import emit, jobs_option, json_option, seed_option
+from pvstat.cli.options import Pair, emit, jobs_option, json_option, seed_option
 from pvstat.tasks import Jobs
-
-
-class Pair(click.ParamType):
-    """Two numbers with a colon between them."""
-
-    name = "pair"
-
-    def __init__(self, kind: type, example: str, *, open_ended: bool = False) -> None:
-        self.kind, self.example, self.open_ended = kind, example, open_ended
-
-    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
-        try:
-            low, high = value.split(":")
-            return tuple(None if self.open_ended and not x else self.kind(x) for x in (low, high))
-        except ValueError:
-            self.fail(f"{value!r} is not of the form {self.example}", param, ctx)
 
 
 @click.command("bump")

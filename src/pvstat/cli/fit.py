@@ -1,3 +1,5 @@
+"""`pvstat fit`."""
+
 from typing import Any
 
 import click

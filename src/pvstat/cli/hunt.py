@@ -4,9 +4,9 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from pvstat.cli.bump import Pair
+import pvstat
 from pvstat.cli.event_options import events_argument, reading_options, skip_option
-from pvstat.cli.options import config_option, emit, jobs_option, json_option, seed_option
+from pvstat.cli.options import Pair, config_option, emit, jobs_option, json_option, seed_option
 
 if TYPE_CHECKING:
     from pvstat.analyses.hunt_results import HuntResult
@@ -73,7 +73,12 @@ def _number(name: str, metavar: str, default: float, text: str) -> Any:
     show_default=True,
     help="Windows, in bins.",
 )
-@click.option("--toys", type=int, metavar="N", help="For each spectrum.  [default: as needed]")
+@click.option(
+    "--toys",
+    type=click.IntRange(min=1),
+    metavar="N",
+    help="For each spectrum.  [default: as needed]",
+)
 @click.option("--ignore-weights", is_flag=True, help="Count each event once.")
 @click.option("--split-by", metavar="COLUMN", help="Plot the scores by this column's values.")
 @reading_options
@@ -87,30 +92,24 @@ def command(as_json: bool, **options: Any) -> None:
 
     EVENTS are ROOT, Parquet, HDF5 or LHE files, or globs. Each two-body mass of the leading
     objects is scanned before and after a cut on an outlier score. The global significance covers
-    every window, spectrum, score and cut.
+    every window, spectrum, score and cut. If no fit describes its spectrum, the exit status is 1.
     """
-    from pvstat.analyses.hunt import hunt
-
-    emit(hunt(**options), as_json, lambda result: _describe(result, options["output"]))
+    result = pvstat.hunt(**options)
+    emit(result, as_json, lambda result: _describe(result, options["output"]))
+    if result.global_.significance is None:
+        raise SystemExit(1)
 
 
 def _describe(result: "HuntResult", folder: str) -> str:
     from pathlib import Path
 
     from pvstat.analyses import hunt_summary as summary
+    from pvstat.report.terminal import aligned
 
     lines = [summary.describe_events(result), ""]
     shown = (s for rank, s in enumerate(result.spectra) if rank < _ROWS_SHOWN or not s.valid)
     if rows := [summary.row(spectrum) for spectrum in shown]:
-        table = [summary.HEADER, *rows]
-        widths = [max(map(len, column)) for column in zip(*table, strict=True)]
-        for cells in table:
-            padded = (
-                cell.ljust(width) if column < 2 else cell.rjust(width)
-                for column, (cell, width) in enumerate(zip(cells, widths, strict=True))
-            )
-            lines.append("  ".join(padded))
-        lines.append("")
+        lines += [aligned([summary.HEADER, *rows], (0, 1)), ""]
     return "\n".join(
         [
             *lines,

@@ -17,6 +17,22 @@ seed_option = click.option(
 config_option = click.option("--config", metavar="FILE", help="A TOML configuration.")
 
 
+class Pair(click.ParamType):
+    """Two numbers with a colon between them."""
+
+    name = "pair"
+
+    def __init__(self, kind: type, example: str, *, open_ended: bool = False) -> None:
+        self.kind, self.example, self.open_ended = kind, example, open_ended
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        try:
+            low, high = value.split(":")
+            return tuple(None if self.open_ended and not x else self.kind(x) for x in (low, high))
+        except ValueError:
+            self.fail(f"{value!r} is not of the form {self.example}", param, ctx)
+
+
 def jobs_option(command: Callable[..., Any]) -> Callable[..., Any]:
     """`--jobs` and `--scheduler`, which both arrive as the argument `jobs`."""
 
