@@ -2,10 +2,10 @@
 
 import os
 from dataclasses import dataclass
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any
 
-from pvstat.errors import InputError, suggest
+from pvstat.errors import InputError, check_choice, check_seed, check_whole
 from pvstat.files import PathLike, check_output, label
 
 PV_MSME = "pv-msme"
@@ -44,15 +44,11 @@ class Settings:
     seed: int
 
     def __post_init__(self) -> None:
-        for option, value, known in (
-            ("--process", self.process, PROCESSES),
-            ("--level", self.level, LEVELS),
-        ):
-            if value not in known:
-                raise InputError(f"{option} is {value!r}; {suggest(str(value), known)}")
-        _check_number("--events", self.events, Integral, 1, MAX_EVENTS)
-        _check_number("--seed", self.seed, Integral, 0, 2**63 - 1)
-        _check_number("--pile-up", self.pile_up, Real, 0, MAX_PILE_UP)
+        check_choice("--process", self.process, PROCESSES)
+        check_choice("--level", self.level, LEVELS)
+        check_whole("--events", self.events, 1, MAX_EVENTS)
+        check_seed(self.seed)
+        _check_number("--pile-up", self.pile_up, 0, MAX_PILE_UP)
         if self.process in (PV_MSME, "sm"):
             given = {
                 "--signal-share": self.signal_share is not None,
@@ -76,7 +72,7 @@ class Settings:
     def _check_model(self) -> None:
         if self.lambda_pv is None:
             raise InputError("--lambda-pv is missing; give 0 for QCD, or 1 for a clear violation")
-        _check_number("--lambda-pv", self.lambda_pv, Real, -MAX_LAMBDA, MAX_LAMBDA)
+        _check_number("--lambda-pv", self.lambda_pv, -MAX_LAMBDA, MAX_LAMBDA)
         _refuse({"--pile-up": self.pile_up > 0 and self.level != "reco"}, "needs --level reco")
         _refuse({"--loose": self.loose and self.level == "reco"}, "needs --level parton")
 
@@ -106,11 +102,10 @@ class Settings:
             )
 
 
-def _check_number(option: str, value: Any, kind: Any, low: int, high: int) -> None:
-    is_number = isinstance(value, kind) and not isinstance(value, bool)
+def _check_number(option: str, value: Any, low: int, high: int) -> None:
+    is_number = isinstance(value, Real) and not isinstance(value, bool)
     if not (is_number and low <= value <= high):
-        noun = "a whole number" if kind is Integral else "a number"
-        raise InputError(f"{option} is {value!r}; give {noun} from {low:,} to {high:,}")
+        raise InputError(f"{option} is {value!r}; give a number from {low:,} to {high:,}")
 
 
 def _refuse(given: dict[str, bool], reason: str) -> None:
