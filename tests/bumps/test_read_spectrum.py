@@ -166,3 +166,11 @@ def test_what_is_no_spectrum_is_refused(tmp_path, text, message):
     with pytest.raises(InputError, match=message) as error:
         read_spectrum(tmp_path / "m.csv")
     assert "m.csv" in str(error.value)
+
+
+@pytest.mark.parametrize("column", ["", ":count"])
+def test_prescaled_counts_are_refused_whether_or_not_their_column_is_named(tmp_path, column):
+    path = tmp_path / "prescaled.csv"
+    path.write_text("low,high,count,sumw2,fit\n1,2,1000,10000,990\n2,3,500,5000,510\n")
+    with pytest.raises(InputError, match="weighted or scaled"):
+        read_spectrum(f"{path}{column}", background="fit")

@@ -74,7 +74,7 @@ class _PlainTable:
             named = [key for key in others if key.casefold() in COUNT]
             column = named[0] if len(named) == 1 else others[pick(others, None, table.source)]
         variances = None
-        if spreads and (name is None or len(others) == 1):
+        if spreads and (name is None or len(others) == 1 or column.casefold() in COUNT):
             variances = table.column(spreads[0]) ** (2 if spreads[0].casefold() in ERROR else 1)
         return Series(
             low=table.column(low) * gev_per_unit(low),
