@@ -27,7 +27,7 @@ from importlib import resources, util
 assert (resources.files('pvstat') / 'py.typed').is_file()
 assert not any(map(util.find_spec, ['torch', 'xgboost', 'pythia8mc', 'distributed']))"
   core/bin/pvstat --version
-  core/bin/pvstat example lambda_1 | core/bin/pvstat fit - | sed -n 1p
+  core/bin/pvstat example lambda_1.0 | core/bin/pvstat fit - | sed -n 1p
   core/bin/pvstat simulate --lambda-pv 1 --events 5000 -o events.root
   core/bin/pvstat search events.root --tagger alpha -o out | sed -n 1p
 done
