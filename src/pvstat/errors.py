@@ -34,7 +34,9 @@ def suggest(name: str, candidates: Iterable[str]) -> str:
     from difflib import get_close_matches
 
     by_folded = {candidate.casefold(): candidate for candidate in candidates}
+    longer = [candidate for candidate in by_folded if candidate.startswith(name.casefold())]
     if close := get_close_matches(name.casefold(), by_folded, n=3):
+        close = longer[:3] or close
         return "did you mean " + " or ".join(repr(by_folded[match]) for match in close) + "?"
     if not by_folded:
         return "there are none to choose from"

@@ -39,7 +39,7 @@ def test_markdown_is_the_default(cli, path):
     assert dict(zip(*cells, strict=True)) == {
         "Workspace": "42_against_19",
         "Events": "61",
-        "Asymmetry [%]": "38 ± 12",
+        "Fitted asymmetry [%]": "38 ± 12",
         "Test": "free, two-sided",
         "q": "8.89",
         "ndf": "1",

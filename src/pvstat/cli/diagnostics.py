@@ -11,7 +11,7 @@ from pvstat.cli.workspace_options import workspace_options
 
 
 def _diagnostic(name: str, summary: str, *own_options: Callable[..., Any]) -> click.Command:
-    @click.option("--plot", metavar="FILE", help="Draw it too, as .pdf, .png or .svg.")
+    @click.option("-o", "--plot", metavar="FILE", help="Draw it too, as .pdf, .png or .svg.")
     @json_option
     def run(as_json: bool, plot: str | None, **options: Any) -> None:
         from pvstat.report import diagnostic_text

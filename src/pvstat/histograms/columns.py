@@ -132,6 +132,8 @@ def _names_a_file(text: str, columns: Sequence[str]) -> bool:
 
 
 def _numbers(column: Any, place: str) -> np.ndarray:
+    if isinstance(column, np.ma.MaskedArray) and np.ma.is_masked(column):
+        raise InputError(f"{place}: some entries are masked; remove those events")
     try:
         array = np.asarray(column)
     except ValueError:

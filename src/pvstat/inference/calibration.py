@@ -26,6 +26,7 @@ MAX_EXACT_OUTCOMES = 20_000
 _DEFAULT_TOYS = 4000
 _DEFAULT_IMPORTANCE_ROUNDS = (4000, 12_000, 24_000)
 _ENOUGH_EXCEEDING = 100
+_FEWEST_WEIGHTED = 1000
 
 
 def calibrate(
@@ -100,7 +101,7 @@ def _toy_tails(
         tails = dict(zip(common, plain_tails(null, common, count, rng, jobs), strict=True))
     for item in statistics:
         if item not in tails or tails[item].log_p < rare - 1:
-            rounds = (toys,) if toys else _DEFAULT_IMPORTANCE_ROUNDS
+            rounds = (max(toys, _FEWEST_WEIGHTED),) if toys else _DEFAULT_IMPORTANCE_ROUNDS
             tails[item] = (
                 importance_tail(null, item, rounds, rng, jobs)
                 or tails.get(item)

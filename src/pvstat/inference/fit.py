@@ -59,6 +59,9 @@ def fit(
         "pairs": int(np.count_nonzero(problem.pair_totals)) if problem.pairs else None,
         "extra_ndf": problem.extra_ndf,
     }
+    if problem.pairs and problem.pair_totals.any():
+        plus = problem.model.observed.counts[: problem.pairs].sum()
+        summary["counted_asymmetry"] = float(2 * plus / problem.pair_totals.sum() - 1)
     if problems := solution.problems:
         return FitResult(valid=False, significance=None, problems=problems, **summary)
     errors = best_covariance(solution).errors()

@@ -98,6 +98,8 @@ class FitResult(Record):
     events: float
     pairs: int | None = optional()
     """Pairs with at least one event."""
+    counted_asymmetry: float | None = optional()
+    """(n₊ − n₋)/(n₊ + n₋) of the counts, with no fit and no correction."""
     extra_ndf: int = 0
     """Degrees of freedom added because the variable was trained on this detector's data."""
     pulls: tuple[Pull, ...] = ()

@@ -24,6 +24,8 @@ from pvstat.inference.parameters import configure, declare
 from pvstat.inference.patches import Patch, apply_patches
 from pvstat.inference.problem import Problem, mirrored_problem, ordinary_problem
 
+_NOT_WORKSPACES = (".csv", ".root", ".parquet", ".npy", ".h5", ".lhe", ".lhe.gz")
+
 
 @dataclass(frozen=True, eq=False)
 class Workspace:
@@ -79,6 +81,11 @@ def read_workspace(
     elif isinstance(source, Mapping):
         name, spec = "workspace", source
     elif isinstance(source, str | os.PathLike):
+        if os.fspath(source).lower().endswith(_NOT_WORKSPACES):
+            raise InputError(
+                f"{label(source)}: this is not a workspace; `pvstat build` makes one from a "
+                "histogram, and `pvstat search` from events"
+            )
         name, spec = label(source), read_json(source)
     else:
         raise InputError(f"a workspace is a path or a dict, not a {type(source).__name__}")

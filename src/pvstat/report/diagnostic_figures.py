@@ -27,7 +27,7 @@ from pvstat.report.figures import BLUE, GREY, ORANGE, RED, literal, new_figure, 
 _MOST_PULLS, _MOST_IMPACTS, _MOST_CORRELATED, _MOST_CHANNELS = 60, 20, 20, 6
 _LONGEST_NAME = 40
 _GREEN, _YELLOW = "#8fce8f", "#ffe98a"
-_NOISE = "The template is noise, so this means nothing"
+_NOISE = "The template may be noise, and this meaningless"
 
 
 @singledispatch

@@ -19,10 +19,12 @@ from pvstat.report.terminal import aligned, describe_pulls, signed
 
 _MOST_ROWS = 20
 _NOISE = (
-    "The variable is marked as trained on this detector's data and shows no asymmetry, so its "
-    "template is noise, and {what} means nothing. Use a tagger that was trained on a simulated "
-    "signal, with trained_on_data = false under [variable] in the config."
+    "The variable is marked as trained on this detector's data, and the directed test is below "
+    "3σ. So the template may be noise, and then {what} means nothing. Use a variable that was "
+    "fixed beforehand, such as a tagger trained on simulation, with trained_on_data = false under "
+    "[variable] in the config."
 )
+_MISFIT = "The data hold an asymmetry that is unlike the template; these limits do not bound it."
 
 
 def _paragraphs(*parts: str) -> str:
@@ -142,6 +144,7 @@ def limit(result: LimitResult) -> str:
         "" if result.meaningful else _NOISE.format(what=f"a limit on {result.poi}"),
         aligned([(*header, "median", "+1σ", "+2σ"), *body]),
         "none: no allowed value is excluded." * any("none" in row[1:] for row in body),
+        _MISFIT * (not result.template_fits),
         "With so few events, these asymptotic limits are only approximate." * result.few_events,
     )
 

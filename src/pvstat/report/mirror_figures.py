@@ -13,6 +13,7 @@ from pvstat.report.yields import Yields, asymmetry_errors, asymmetry_of, count_e
 _HEIGHTS = (5, 2)
 _FIT_LINES = ((GREY, "-"), (RED, "--"), (BLUE, ":"))
 _MOST_NAMED = 12
+_MOST_SPREAD = 6
 
 
 @styled()
@@ -72,7 +73,9 @@ def _draw_mirror(
         )
     bottom.axhline(0, color="black", lw=0.8)
     lines = _draw_fits(bottom, edges, {k: 100 * asymmetry_of(v) for k, v in joined.fits.items()})
-    _draw_points(bottom, centres, 100 * asymmetry_of(observed), 100 * asymmetry_errors(observed))
+    _draw_comparison(
+        bottom, centres, 100 * asymmetry_of(observed), 100 * asymmetry_errors(observed)
+    )
     top.legend(handles=[*top.get_legend_handles_labels()[0], *lines], ncols=2, loc="upper center")
     _scale_counts(top, observed)
     _finish(panels, edges, literal(label or "|f|"), "Asymmetry [%]")
@@ -92,7 +95,7 @@ def _draw_postfit(panels: Sequence[Axes], groups: Sequence[Yields]) -> None:
     errors = count_errors(observed)
     _draw_points(top, centres, observed, errors, "Data")
     _draw_fits(bottom, edges, {name: ratio_of(fit, null) for name, fit in joined.fits.items()})
-    _draw_points(
+    _draw_comparison(
         bottom, centres, ratio_of(observed, null), ratio_of(errors, np.array([null, null]))
     )
     top.legend(ncols=2, loc="upper center")
@@ -138,6 +141,17 @@ def _draw_points(
 ) -> None:
     size = 5 if len(x) <= 50 else 2.5
     panel.errorbar(x, y, errors, fmt="o", color="black", ms=size, elinewidth=1, label=label)
+
+
+def _draw_comparison(panel: Axes, x: np.ndarray, y: np.ndarray, errors: np.ndarray) -> None:
+    """Nearly empty bins may leave the panel, or they would flatten all the others."""
+    _draw_points(panel, x, y, errors)
+    spread = errors.sum(axis=0)
+    known = np.isfinite(spread)
+    useful = spread < _MOST_SPREAD * np.median(spread[known] if known.any() else 0)
+    if useful.any() and (known & ~useful).any():
+        ends = np.r_[(y - errors[0])[useful], (y + errors[1])[useful]]
+        panel.set_ylim(ends.min() - 0.15 * np.ptp(ends), ends.max() + 0.15 * np.ptp(ends))
 
 
 def _scale_counts(panel: Axes, counts: np.ndarray) -> None:

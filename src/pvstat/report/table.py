@@ -67,7 +67,10 @@ def table(
         format: "latex", "markdown" or "csv"; by default as `output` ends, or else Markdown.
         toys, seed, jobs: as for `fit`.
     """
-    format = format or _FORMAT_OF_SUFFIX.get(Path(output or "").suffix.lower(), "markdown")
+    suffix = Path(output or "").suffix.lower()
+    if suffix == ".json":  # as `-o *.json` gives, which would replace the first workspace
+        raise InputError(f"{output}: a table is not JSON; end its name in .tex, .md or .csv")
+    format = format or _FORMAT_OF_SUFFIX.get(suffix, "markdown")
     check_choice("--format", format, FORMATS)
     names, sources = _named(workspaces)
     inputs = input_files(sources)
@@ -118,10 +121,17 @@ def _path_of(source: _Source, number: int) -> Path:
     return Path(source if isinstance(source, str | os.PathLike) else f"workspace {number}")
 
 
+def _own_name(path: Path) -> str:
+    """`search` calls every workspace the same, so its folder says more."""
+    if path.name == "workspace.json" and path.parent.name:
+        return path.parent.name
+    return path.name.removesuffix(".json")
+
+
 def _shortest_names(paths: list[Path]) -> list[str]:
     """The files' own names or, where those repeat, their folders' or the whole paths."""
     for names in (
-        [path.name.removesuffix(".json") for path in paths],
+        [_own_name(path) for path in paths],
         [path.parent.name for path in paths],
     ):
         if all(names) and len(set(names)) == len(set(paths)):

@@ -24,7 +24,7 @@ class _Column(NamedTuple):
 _COLUMNS = {
     "name": _Column("Workspace", "Workspace", is_text=True),
     "events": _Column("Events", "Events"),
-    "asymmetry": _Column("Asymmetry [%]", r"Asymmetry [\%]"),
+    "asymmetry": _Column("Fitted asymmetry [%]", r"Fitted asymmetry [\%]"),
     "poi": _Column("Best fit", "Best fit"),
     "test": _Column("Test", "Test", is_text=True),
     "q": _Column("q", "$q$"),

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 
 from pvstat.inference.results import FitResult, Pull, Test
 from pvstat.report.rounding import p_value, statistic, with_error
@@ -68,7 +69,10 @@ def _row(name: str, test: Test) -> tuple[object, ...]:
 def _estimates(result: FitResult) -> str:
     rows: list[tuple[str, object]] = []
     if (directed := result.directed) and math.isfinite(directed.mu_error):
-        rows.append(("asymmetry", with_error(directed.asymmetry, directed.asymmetry_error)))
+        fitted = with_error(directed.asymmetry, directed.asymmetry_error)
+        counted = with_error(result.counted_asymmetry or 0.0, directed.asymmetry_error)
+        plain = replace(counted, error=None)
+        rows.append(("asymmetry", f"{fitted} along the template; {plain} as counted"))
         rows.append(("mu", with_error(directed.mu, directed.mu_error)))
     if discovery := result.discovery:
         rows.append(("measurement", discovery.measurement))

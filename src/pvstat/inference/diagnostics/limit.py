@@ -26,12 +26,13 @@ from pvstat.inference.patches import Patch
 from pvstat.inference.refit import Statistic
 from pvstat.inference.solution import Solution, solve_as_pyhf
 from pvstat.inference.workspace import WorkspaceSource, read_workspace
-from pvstat.significance import log_p_of
+from pvstat.significance import log_chi2_tail, log_p_of
 
 _BANDS = (2.0, 1.0, 0.0, -1.0, -2.0)
 """How many σ the data fall short of the background, from the tightest limit to the loosest."""
 _CURVE_POINTS = 25
 _NOTABLE_BIAS = 0.1
+_POOR_FIT = 0.0027
 _CERTAIN = 1e3
 """In σ: what stands for a value of `mu` that makes the data impossible."""
 
@@ -64,9 +65,15 @@ def limit(
         confidence_level=confidence_level,
         negative=_Side(loaded.source, solution, -1).limits(size) if problem.two_sided else None,
         meaningful=template_is_meaningful(loaded, solution),
+        template_fits=_template_fits(solution),
         few_events=bool(bias > _NOTABLE_BIAS),
         curve=positive.curve(limits),
     )
+
+
+def _template_fits(solution: Solution) -> bool:
+    left_over = solution.free_q - solution.poi_q
+    return log_chi2_tail(left_over, solution.problem.free_ndf - 1) > math.log(_POOR_FIT)
 
 
 def _log_cls(shortfall: float, separation: float) -> float:

@@ -133,6 +133,8 @@ class LimitResult(Limits):
     """Limits on the opposite sign, where `mu` is two-sided."""
     meaningful: bool
     """False if the template was trained on this detector's data, and found nothing there."""
+    template_fits: bool
+    """False if the data hold an asymmetry of another shape, which the limits do not bound."""
     few_events: bool
     """The counts are so low that these asymptotic limits are only approximate."""
     curve: ClsCurve
