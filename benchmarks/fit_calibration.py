@@ -69,7 +69,11 @@ def draw_workspace(case: Case, rng: np.random.Generator) -> dict:
 def study(case: Case, trials: int, rng: np.random.Generator) -> Counter:
     tally: Counter = Counter()
     for trial in range(trials):
-        workspace = pvstat.load(draw_workspace(case, rng))
+        try:
+            workspace = pvstat.load(draw_workspace(case, rng))
+        except pvstat.InputError:  # a few weights can add up to less than 0
+            tally["invalid"] += 1
+            continue
         result = None
         if case.events < 300:
             result = pvstat.fit(workspace, toys=300, seed=trials + trial, jobs=1)

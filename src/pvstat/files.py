@@ -39,7 +39,7 @@ def read_text(path: PathLike) -> str:
         raise InputError(f"{label(path)}: {error.strerror}; check the path") from error
     except UnicodeDecodeError as error:
         raise InputError(
-            f"{label(path)}: byte {error.start} is not UTF-8; give uncompressed text, saved as UTF-8"
+            f"{label(path)}: byte {error.start} is not UTF-8; give uncompressed UTF-8 text"
         ) from error
 
 

@@ -68,14 +68,14 @@ def table(
         toys, seed, jobs: as for `fit`.
     """
     suffix = Path(output or "").suffix.lower()
-    if suffix == ".json":  # as `-o *.json` gives, which would replace the first workspace
-        raise InputError(f"{output}: a table is not JSON; end its name in .tex, .md or .csv")
     format = format or _FORMAT_OF_SUFFIX.get(suffix, "markdown")
     check_choice("--format", format, FORMATS)
     names, sources = _named(workspaces)
     inputs = input_files(sources)
     if output is not None:
         check_output(output, inputs)
+    if suffix == ".json":  # as `-o *.json` gives, which would replace the first workspace
+        raise InputError(f"{output}: a table is not JSON; end its name in .tex, .md or .csv")
     is_long = len(sources) > _FITS_A_TASK  # then the workers share out fits, and otherwise toys
     if is_long:  # workers have another working directory
         sources = [os.path.abspath(s) if isinstance(s, str | os.PathLike) else s for s in sources]
