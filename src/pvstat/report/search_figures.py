@@ -27,7 +27,7 @@ def evidence_figure(seen: np.ndarray, log_ratio: np.ndarray, *, thresholds: bool
     low, high = panel.get_ylim()
     panel.set(xlabel="Events seen", ylabel="Evidence, N·Q", xlim=(0, seen[-1]))
     panel.set_ylim(low, high + 0.35 * (high - low))
-    panel.xaxis.set_major_formatter(EngFormatter(sep=""))
+    panel.xaxis.set_major_formatter(EngFormatter(sep="", useMathText=False))
     panel.legend(loc="upper left")
     return figure
 
