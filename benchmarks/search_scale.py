@@ -5,7 +5,7 @@
     python benchmarks/search_scale.py stages /tmp/scale --millions 20
     python benchmarks/search_scale.py costs  /tmp/scale --millions 10
 
-The folder gets any files that it lacks, each of a million distinct events and about 50 MB.
+The folder gets any files that it lacks, each of a million distinct events and about 60 MB.
 """
 
 import argparse
@@ -83,7 +83,7 @@ def whole(paths, options):
     process = psutil.Popen([*command, "--memory", str(options.memory)], stdout=subprocess.DEVNULL)
     while process.poll() is None:
         peak = np.maximum(peak, memory_of(process))
-        time.sleep(0.25)
+        time.sleep(0.5)
     if process.returncode:
         raise SystemExit("the search failed")
     wall, usage = time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN)

@@ -24,7 +24,7 @@ _PRICE_OF_A_TERM = 4.0
 # Below this, a change is rounding.
 _LEAST_NOISE = 1e-4
 # How much of a variation is doubted, since a response is not exactly linear.
-_DOUBT_IF_FIXED, _DOUBT_IF_TRAINED = 0.1, 0.3
+_DOUBT_IF_FIXED, _DOUBT_IF_TRAINED = 0.1, 0.5
 
 
 @dataclass(frozen=True, eq=False)
