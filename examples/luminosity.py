@@ -31,7 +31,7 @@ for strength in arguments.lambdas:
         workspace, mu=fit.directed.mu, current_luminosity=fit.events / events_per_fb
     )
     if not expected.meaningful:
-        needed = "nothing learnt"
+        needed = "too little learnt"
     elif expected.luminosity_for_5_sigma is None:
         needed = "systematics prevent it"
     else:

@@ -22,7 +22,7 @@ with uproot.open(store.sample(arguments.folder, **simulation)) as file:
 counts = np.unique(truth["theta"], return_counts=True)[1]
 print(f"Events in the busiest of {len(counts)} angles: {counts.max()}; quietest: {counts.min()}")
 
-# Equation 12 with the true log-odds, which no tagger can be expected to beat.
+# Equation 12 with the true log-odds, which unlike the taggers also know the event's azimuth.
 terms = 1e6 * (np.log(2) - np.logaddexp(0, -truth["log_odds"]))
 print(f"True log-odds:     Q = {terms.mean():.1f} ± {terms.std() / len(terms) ** 0.5:.1f} ppm")
 

@@ -55,7 +55,7 @@ def draw(curves, best):
     panels = dict(zip(INPUTS, figure.subplots(1, 3, sharex=True), strict=True))
     panels["truth-jets"].plot(list(best), list(best.values()), "k-", label="best possible")
     for (kind, tagger), values in published.FIGURE_5.items():
-        label = f"{tagger.upper()}, {published.CITATION}"
+        label = f"{tagger.upper()}, {published.CITATION}, 10 million"
         panels[kind].plot(published.LAMBDAS, values, ":", color=COLOURS[tagger], label=label)
     for (kind, tagger, preset, *size), results in curves.items():
         q, error = ([1e6 * r["tagger"][key] for r in results.values()] for key in ("Q", "Q_error"))
@@ -65,7 +65,7 @@ def draw(curves, best):
     for kind, panel in panels.items():
         panel.set(title=kind, xlabel=r"$\lambda_\mathrm{PV}$", ylabel="Q in ppm")
         panel.axhline(0, color="0.8", linewidth=0.8, zorder=0)
-        panel.legend(frameon=False, fontsize="small", loc="upper left")
+        panel.legend(frameon=False, fontsize="x-small", loc="upper left")
     return figure
 
 
@@ -78,12 +78,15 @@ def tabulate(curves):
         reached = [x for x in z if all(z[later] >= 5 for later in z if later >= x)]
         cells = [f"{z[x]:.1f}" if x in z else "" for x in strengths]
         first = f"{reached[0]:g}" if reached else "none"
+        if len(reached) == len(z):  # no lower λ was tried
+            first = f"≤ {first}"
         rows.append([kind, tagger.upper(), preset, describe(*size), *cells, first])
     return rows
 
 
 def latex(rows):
-    lines = [" & ".join(row).replace("5σ", r"$5\sigma$") + r" \\" for row in rows]
+    symbols = str.maketrans({"σ": r"$\sigma$", "≤": r"$\le$"})
+    lines = [" & ".join(row).translate(symbols) + r" \\" for row in rows]
     points = len(rows[0]) - 5
     return "\n".join(
         [

@@ -126,7 +126,7 @@ def test_luminosity(run):
     rows = [
         line.split(" | ") for line in run("examples/luminosity.py --lambdas 0.1 1").splitlines()
     ]
-    assert rows[2][3] == "nothing learnt |"
+    assert rows[2][3] == "too little learnt |"
     best, reached = float(rows[3][2]), float(rows[3][3].rstrip(" |"))
     assert best == pytest.approx(25 / (2 * 1070e-6) / 3252e3, rel=0.1)
     assert best < reached < 10 * best
