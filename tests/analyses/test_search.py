@@ -141,7 +141,19 @@ def test_too_few_events_name_alpha_which_works(cli, tmp_path):
     assert "p_value_bound" not in result["tagger"]
 
 
+@pytest.mark.parametrize("results", [None, "not JSON", "[]", '{"files": ["report.html"]}'])
+def test_files_that_no_search_wrote_are_not_removed(tmp_path, results):
+    if results:
+        (tmp_path / "results.json").write_text(results)
+    mine = [tmp_path / "report.html", tmp_path / "fit.png"]
+    for path in mine:
+        path.write_text("mine")
+    pvstat.search(EVENTS, tmp_path, tagger="alpha", plots=False, jobs=1)
+    assert [path.read_text() for path in mine] == ["mine", "mine"]
+
+
 def test_nothing_of_an_earlier_search_stays(tmp_path):
+    pvstat.search(EVENTS, tmp_path, tagger="alpha", plots=False, jobs=1)
     (tmp_path / "report.html").write_text("old")
     (tmp_path / "notes.txt").write_text("mine")
     pvstat.search(EVENTS, tmp_path, tagger="alpha", plots=False, jobs=1)

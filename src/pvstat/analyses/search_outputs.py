@@ -1,5 +1,6 @@
 """The folder that `search` writes."""
 
+import json
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -32,6 +33,7 @@ def write_folder(
         contents = {f"{name}.png": image for name, image in images.items()} | {_PAGE: page.encode()}
     contents[_WORKSPACE] = result.workspace.to_json().encode()
     contents[_RESULTS] = (result.to_json() + "\n").encode()
+    replacing = _holds_search(folder)
     for name in _FILES:
         path = Path(folder, name)
         if name in contents:
@@ -39,5 +41,14 @@ def write_folder(
                 scratch.write_bytes(contents[name])
         elif name == _TAGGER and result.model.name != OWN:
             result.model.save(path)
-        else:
+        elif replacing:
             path.unlink(missing_ok=True)
+
+
+def _holds_search(folder: PathLike) -> bool:
+    """Anywhere else, files with the names of a search's are someone's own."""
+    try:
+        earlier = json.loads(Path(folder, _RESULTS).read_bytes())
+    except (OSError, ValueError, RecursionError):
+        return False
+    return isinstance(earlier, dict) and {"tagger", "events_digest"} <= earlier.keys()
