@@ -27,6 +27,8 @@ def test_atlas_diphoton_excess(public_data):
     assert (result.window.low, result.window.high) == (710, 790)
     assert result.local.significance == pytest.approx(3.1, abs=0.2)
     assert result.global_.significance == pytest.approx(1.9, abs=0.2)
+    fitted = pvstat.fit(window_workspace(result))
+    assert fitted.significance == pytest.approx(result.local.significance, abs=1e-3)
 
 
 @pytest.mark.parametrize("width", [0.01, 0.04, 0.1])
@@ -144,13 +146,14 @@ def test_the_unit_of_mass_does_not_matter():
 
 
 @pytest.mark.parametrize("given", [False, True])
-def test_the_workspace_repeats_the_local_significance(given):
-    background = smooth(1e5)
-    data = draw(background + peak(250, 2500, 0.03))
-    result = pvstat.bump(data, background=background if given else None, toys=300)
-    fitted = pvstat.fit(window_workspace(result))
-    assert fitted.discovery.asymptotic_significance == pytest.approx(
-        result.local.significance, abs=0.05
+@pytest.mark.parametrize(("events", "signal"), [(1e3, 25), (3e3, 35), (1e5, 250), (1e7, 2000)])
+def test_the_workspace_repeats_the_local_significance(given, events, signal):
+    background = smooth(events)
+    data = (background + peak(signal, 2500, 0.03)).round(), EDGES
+    result = pvstat.bump(data, background=background if given else None, toys=1)
+    assert bool(result.background.masked) != given
+    assert pvstat.fit(window_workspace(result)).significance == pytest.approx(
+        result.local.significance, abs=0.015
     )
 
 
@@ -161,8 +164,8 @@ def test_the_workspace_repeats_the_local_significance(given):
         ({"widths": (60, 70)}, "lower --widths"),
         ({"sqrt_s": 13}, "give --sqrt-s"),
         ({"sqrt_s": float("nan")}, "collision energy"),
-        ({"toys": 0}, "1 or more"),
-        ({"seed": -1}, "0 or more"),
+        ({"toys": 0}, "--toys is 0"),
+        ({"seed": -1}, "--seed is -1"),
         ({"max_parameters": 2}, "3 to 16"),
         ({"mass_range": (7000, None)}, "no bin lies within"),
         ({"rebin": 0}, "whole number of bins"),

@@ -67,6 +67,18 @@ def test_an_output_never_replaces_the_input(cli, table):
     assert table.read_text() == before
 
 
+def test_one_output_never_replaces_the_other(cli, table, tmp_path):
+    done = cli("bump", table, "-o", tmp_path / "o.png", "--workspace", f"{tmp_path}/./o.png")
+    assert done.exit_code != 0
+    assert "both name this file" in done.stderr
+    assert not (tmp_path / "o.png").exists()
+
+
+def test_toys_that_all_agree_still_leave_an_error():
+    result = pvstat.bump((np.zeros(50), EDGES), background=np.full(50, 0.01), toys=1)
+    assert "p = 1 ± 0.5 (1 toy)" in describe_bump(result)
+
+
 def test_the_plot_shows_the_fit_and_keeps_labels_as_text():
     spectrum = Spectrum.from_edges(EDGES, COUNTS, axis_label=r"$\nonsense{$")
     result = pvstat.bump(spectrum, toys=300)

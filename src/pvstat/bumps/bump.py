@@ -13,7 +13,7 @@ from pvstat.bumps.results import Background, BumpResult, GlobalTest, LocalTest, 
 from pvstat.bumps.scan import count_windows
 from pvstat.bumps.spectrum import Spectrum, ThinSpectrumError
 from pvstat.bumps.toys import global_test
-from pvstat.errors import InputError
+from pvstat.errors import InputError, check_seed, check_toys
 from pvstat.events.record import DEFAULT_SQRT_S
 from pvstat.significance import significance_of
 from pvstat.tasks import Jobs
@@ -44,7 +44,8 @@ def bump(
         spectrum: A CSV table of bins, a HEPData table, `file.root:name`, a `hist.Hist`, NumPy's
             `(counts, edges)` or a `Spectrum`.
         background: The expected events: a column or histogram of the same file, another file or
-            histogram, or an array. Without one, the dijet family of functions is fitted.
+            histogram, or an array. Without one, the dijet family of functions is fitted. It is
+            taken as exact, so stored variances that matter make the result invalid.
         widths: The least and most bins in a window. By default, from 2 to half of them.
         sqrt_s: The collision energy in GeV, at which the fitted function ends.
         max_parameters: The most that the fit may choose. Fewer than the default show broad peaks
@@ -59,10 +60,8 @@ def bump(
     """
     if not (isinstance(sqrt_s, Real) and 0 < sqrt_s < math.inf):
         raise InputError(f"sqrt_s is {sqrt_s}; give the collision energy in GeV")
-    if toys is not None and not (isinstance(toys, Integral) and toys >= 1):
-        raise InputError(f"toys is {toys}; ask for 1 or more, or leave it out")
-    if not (isinstance(seed, Integral) and seed >= 0):
-        raise InputError(f"seed is {seed}; give a whole number, 0 or more")
+    check_toys(toys)
+    check_seed(seed)
     if max_parameters not in (None, *range(FEWEST_PARAMETERS, MOST_PARAMETERS + 1)):
         raise InputError(
             f"max_parameters is {max_parameters}; give {FEWEST_PARAMETERS} to {MOST_PARAMETERS}"

@@ -8,15 +8,19 @@ import numpy as np
 from pvstat.bumps.family import Fit, outside, total_deviance
 from pvstat.bumps.fitting import PENALTY
 from pvstat.bumps.peak import fit_peak
+from pvstat.bumps.poisson import deviance
 from pvstat.bumps.procedure import MASKING_SURPRISE, Finding
 from pvstat.bumps.results import Goodness
 from pvstat.bumps.rivals import better_explanation
 from pvstat.bumps.spectrum import Spectrum
+from pvstat.bumps.turn_on import masked_turn_on
 from pvstat.significance import log_chi2_tail, log_p_of
 
 POOR_FIT = 1e-3
 """A background whose goodness of fit has a smaller p-value is invalid."""
 _FEWEST_EXPECTED = 10.0
+_MOST_INFLATION = 1.02
+"""The factor on a significance up to which a given background's own error is ignored."""
 CLAIM = -log_p_of(4.0)
 """A local surprise that must also beat the explanations that are no bump."""
 
@@ -42,11 +46,22 @@ def judge(spectrum: Spectrum, null: Fit, finding: Finding) -> Verdict:
     goodness = _goodness(counts[kept], sidebands.expected[kept], sidebands.parameters)
     reported = sidebands if finding.masked else null
     peak = _peak_within(spectrum, reported.expected) if null.parameters else None
-    problem = None
-    if peak is not None:
+    problem = turn_on = None
+    if null.parameters and finding.surprise > MASKING_SURPRISE:
+        turn_on = masked_turn_on(spectrum, sidebands.expected, mask)
+    if error := _error_that_matters(spectrum, window):
+        problem = (
+            f"the given background is uncertain by {error:.3g} events in the best window, too "
+            "much to take it as exact; leave out --background to fit one, or give its values "
+            "with no variances to declare it exact"
+        )
+    elif turn_on:
+        problem = turn_on
+    elif peak is not None:
         problem = (
             f"the fitted background itself rises again, to a peak near {peak:.4g}; use --range "
-            "to keep one peak with smooth sidebands and no overflow bin, or give a --background"
+            "to keep one peak with smooth sidebands and no turn-on or overflow bin, or give a "
+            "--background"
         )
     elif goodness.p_value < POOR_FIT:
         remedy = (
@@ -94,6 +109,21 @@ def _cover_shoulders(counts: np.ndarray, window: slice, fit: Fit) -> tuple[slice
         if best is None or best[0] > cost - PENALTY:
             return mask, fit
         cost, mask, fit = best
+
+
+def _error_that_matters(spectrum: Spectrum, window: slice) -> float | None:
+    """A given background's stored error in the window, if ignoring it would inflate the excess."""
+    if spectrum.background is None or spectrum.background_variances is None:
+        return None
+    seen, due = spectrum.counts[window].sum(), spectrum.background[window].sum()
+    variance = spectrum.background_variances[window].sum()
+    if seen <= due or variance < 1e-9 * due:
+        return None
+    # The background is as good as a count in a control sample so many times the data's size.
+    sizes = np.array([1, due / variance])
+    counts = np.array([seen, due * sizes[1]])
+    allowing = total_deviance(counts, sizes * counts.sum() / sizes.sum())
+    return math.sqrt(variance) if deviance(seen, due) > _MOST_INFLATION**2 * allowing else None
 
 
 def _peak_within(spectrum: Spectrum, expected: np.ndarray) -> float | None:

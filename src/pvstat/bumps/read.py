@@ -42,15 +42,19 @@ def read_spectrum(
     scale = np.ones(len(data.low)) if per_width is None else (data.high - data.low) / per_width
     if data.blank is not None:
         rows = _without_blinded(rows, data.values[rows] * scale[rows], data.blank[rows])
-    backgrounds = None
+    backgrounds = variances = None
     if expected is not None:
-        rows, backgrounds = _align(data, rows, expected)
+        rows, matching = _align(data, rows, expected)
+        backgrounds = expected.values[matching] * scale[rows]
+        if expected.variances is not None:
+            variances = expected.variances[matching] * scale[rows] ** 2
     scale = scale[rows]
     spectrum = Spectrum(
         low=data.low[rows],
         high=data.high[rows],
         counts=_whole(data, rows, scale),
-        background=None if backgrounds is None else backgrounds * scale,
+        background=backgrounds,
+        background_variances=variances,
         name=data.name,
         axis_label=data.axis_label,
     )
@@ -113,7 +117,7 @@ def _rows_within(data: Series, mass_range: Range | None) -> np.ndarray:
 
 
 def _align(data: Series, rows: np.ndarray, expected: Series) -> tuple[np.ndarray, np.ndarray]:
-    """The rows that the background covers, and its values there."""
+    """The rows that the background covers, and its own rows for them."""
     order = _rows_within(expected, None)
     if expected.blank is not None and not (order := order[~expected.blank[order]]).size:
         raise InputError(f"{expected.name}: no values here; name another background")
@@ -125,7 +129,7 @@ def _align(data: Series, rows: np.ndarray, expected: Series) -> tuple[np.ndarray
     apart = np.maximum(abs(expected.low[nearest] - low), abs(expected.high[nearest] - high))
     if not covered.any() or (covered & (apart > abs(slack))).any():
         raise InputError(f"{expected.name}: its bins differ from the data's; give the same edges")
-    return rows[covered], expected.values[nearest[covered]]
+    return rows[covered], nearest[covered]
 
 
 def _whole(data: Series, rows: np.ndarray, scale: np.ndarray) -> np.ndarray:
@@ -181,12 +185,13 @@ def _merge(spectrum: Spectrum, factor: int) -> Spectrum:
     """Merge each `factor` neighbours, starting afresh after every gap."""
     runs = np.split(np.arange(len(spectrum)), np.flatnonzero(spectrum.gap_after()) + 1)
     starts = np.concatenate([run[::factor] for run in runs])
-    given = spectrum.background
+    given, variances = spectrum.background, spectrum.background_variances
     return Spectrum(
         low=spectrum.low[starts],
         high=np.maximum.reduceat(spectrum.high, starts),
         counts=np.add.reduceat(spectrum.counts, starts),
         background=None if given is None else np.add.reduceat(given, starts),
+        background_variances=None if variances is None else np.add.reduceat(variances, starts),
         name=spectrum.name,
         axis_label=spectrum.axis_label,
     )

@@ -14,6 +14,7 @@ from pvstat.bumps.fitting import PENALTY, Model
 from pvstat.bumps.peak import Peak
 from pvstat.bumps.scan import NO_GOAL, best_window
 from pvstat.bumps.spectrum import Spectrum
+from pvstat.bumps.turn_on import remedy_for_turn_on, top_of_turn_on
 
 _Rivals = Iterator[tuple[float, str]]
 
@@ -35,12 +36,16 @@ def better_explanation(
     if null.parameters:
         rivals = [
             *_thin_ends(spectrum, null),
+            *_turn_on(spectrum, null, sidebands, window),
             *_overflow(spectrum, null),
             *_steps(spectrum, null, window),
             *_dips(spectrum, null, sidebands),
         ]
     else:
         rivals = list(_misnormalisation(spectrum, null))
+    elsewhere = peak and not peak.lies_within(*spectrum.limits(window), sigmas=-1)
+    if elsewhere and null.parameters and top_of_turn_on(spectrum, null.expected):
+        peak = None  # it stands for the turn-on's hump, and says nothing for this window
     to_beat = min(_cost_with_feature(counts, sidebands, window, 1), peak.cost if peak else math.inf)
     cost, explanation = min(rivals, default=(math.inf, ""))
     return explanation if cost < to_beat else None
@@ -72,6 +77,19 @@ def _recovers(counts: np.ndarray, expected: np.ndarray) -> bool:
     efficiency = np.append(counts / expected, 1)
     noise = np.sqrt(counts + 1) / expected
     return bool(efficiency[0] < 1 and np.all(np.diff(efficiency) > -3 * noise))
+
+
+def _turn_on(spectrum: Spectrum, null: Fit, sidebands: Fit, window: slice) -> _Rivals:
+    """A fit that spends its parameters on a turn-on can miss the shape anywhere above it."""
+    counts, top = spectrum.counts, top_of_turn_on(spectrum, null.expected)
+    if not 0 < top < window.start:
+        return
+    fit = null.refit(counts, outside(slice(top), len(counts)))
+    joined = np.append(sidebands.expected[:top], fit.expected[top:])
+    yield (
+        total_deviance(counts, joined) + PENALTY * max(fit.parameters, sidebands.parameters),
+        "a fit that leaves out the turn-on needs no bump; " + remedy_for_turn_on(spectrum, top),
+    )
 
 
 def _overflow(spectrum: Spectrum, null: Fit) -> _Rivals:

@@ -34,7 +34,10 @@ def read_series(source: Any, background: Any = None) -> tuple[Series, Series | N
             name=source.name,
             axis_label=source.axis_label,
         )
-        background = source.background if background is None else background
+        if background is None and source.background is not None:
+            expected = replace(
+                data, values=source.background, variances=source.background_variances
+            )
     else:
         data = _of_histogram(source)
     if expected is None and background is not None:
@@ -113,6 +116,8 @@ def _background_for(data: Series, background: Any) -> Series:
             raise InputError(f"{label(background)}: no such file; give a histogram or an array")
         return read_series(background)[0]
     if hasattr(background, "to_numpy") and hasattr(background, "axes"):
+        if _stores_variances(background):
+            return _of_histogram(background)
         background = background.to_numpy()  # a scaled histogram needs no variances here
     if isinstance(background, tuple) and len(background) == 2 and np.ndim(background[0]):
         return _of_histogram(background)
@@ -123,6 +128,13 @@ def _background_for(data: Series, background: Any) -> Series:
             f"give one number for each of the {len(data.values)} bins"
         )
     return replace(data, values=values.astype(float), variances=None, blank=None, name="background")
+
+
+def _stores_variances(histogram: Any) -> bool:
+    """Asked for them, uproot and boost both make some up from the contents."""
+    if hasattr(histogram, "classname"):
+        return bool(histogram.weighted)
+    return hasattr(histogram, "view") and "variance" in (histogram.view().dtype.names or ())
 
 
 def _is_file(source: str | os.PathLike[str]) -> bool:

@@ -10,6 +10,7 @@ from pvstat.errors import InputError
 
 MAX_EVENTS = 1e12
 """Beyond this, rounding in double precision would reach a fraction of a standard deviation."""
+_PER_BIN = ("low", "high", "counts", "background", "background_variances")
 
 
 class ThinSpectrumError(InputError):
@@ -25,11 +26,13 @@ class Spectrum:
     counts: np.ndarray
     background: np.ndarray | None = None
     """The events expected in each bin, if they are known and need no fit."""
+    background_variances: np.ndarray | None = None
+    """Their variances, if the source stores any."""
     name: str = "spectrum"
     axis_label: str = "Mass [GeV]"
 
     def __post_init__(self) -> None:
-        for field in ("low", "high", "counts", "background"):
+        for field in _PER_BIN:
             if (values := getattr(self, field)) is not None:
                 object.__setattr__(self, field, np.array(values, dtype=float))
                 if np.ndim(values) != 1 or np.shape(values) != np.shape(self.low):
@@ -78,13 +81,8 @@ class Spectrum:
         return bool(first < second)
 
     def select(self, bins: slice | np.ndarray) -> "Spectrum":
-        return replace(
-            self,
-            low=self.low[bins],
-            high=self.high[bins],
-            counts=self.counts[bins],
-            background=None if self.background is None else self.background[bins],
-        )
+        held = {field: getattr(self, field) for field in _PER_BIN}
+        return replace(self, **{key: item[bins] for key, item in held.items() if item is not None})
 
     def refuse(self, bins: np.ndarray, problem: str) -> NoReturn:
         """Raise an error that names the first of the marked bins."""
@@ -118,3 +116,6 @@ class Spectrum:
                 f"holds {counts[bad][0]:g} events on a background of {expected[bad][0]:g}; "
                 "give a positive background there, or leave the bin out with --range",
             )
+        variances = self.background_variances
+        if variances is not None and (bad := ~np.isfinite(variances) | (variances < 0)).any():
+            self.refuse(bad, f"has a background of variance {variances[bad][0]:g}; correct it")

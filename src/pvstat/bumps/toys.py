@@ -43,7 +43,8 @@ class Tally:
 
     @property
     def relative_error(self) -> float:
-        return math.sqrt(max(self.squares / self.total**2 - 1 / self.toys, 0.0))
+        """Never less than one toy's worth: toys that all agree show no spread, yet have one."""
+        return math.sqrt(max(self.squares / self.total**2 - 1 / self.toys, self.toys**-2))
 
 
 @dataclass(frozen=True)

@@ -3,9 +3,7 @@
 import math
 from typing import Any
 
-import numpy as np
-
-from pvstat.bumps.poisson import deviance, surprise
+from pvstat.bumps.poisson import surprise
 from pvstat.bumps.results import BumpResult
 from pvstat.errors import InputError
 
@@ -17,20 +15,19 @@ def window_workspace(result: BumpResult) -> dict[str, Any]:
     """A counting experiment in the best window. `mu` = 1 is the observed excess.
 
     The window was chosen by looking at the data, so a fit of this workspace knows nothing of the
-    look-elsewhere effect, and its names say so. A masked fit's background gets the log-normal
-    uncertainty that accounts for the local p-value.
+    look-elsewhere effect, and its names say so. After a masked fit, the background is the one
+    whose Poisson tail is the local p-value. A nuisance parameter in its place would smooth over
+    the steps between counts, and give a smaller p-value for the same likelihood ratio.
     """
     if not result.valid:
         raise InputError(f"{result.name}: no workspace can be written, as {result.problems[0]}")
     window = result.window
     observed, expected = window.observed, max(window.expected, _LEAST_BACKGROUND)
+    if result.background.masked:
+        level = -result.local.log10_p_value * math.log(10)
+        expected = _background_with_surprise(float(observed), level)
     signal = max(observed - expected, 1.0)
-    modifiers, parameters = [], [{"name": "mu", "inits": [1.0], "bounds": [[0.0, 10.0]]}]
-    if spread := _log_uncertainty(observed, expected, -result.local.log10_p_value * math.log(10)):
-        factors = {"hi": math.exp(spread), "lo": math.exp(-spread)}
-        modifiers.append({"name": "background_fit", "type": "normsys", "data": factors})
-        reach = 10 + math.log(observed / expected) / spread
-        parameters.append({"name": "background_fit", "bounds": [[-10.0, reach]]})
+    parameters = [{"name": "mu", "inits": [1.0], "bounds": [[0.0, 10.0]]}]
     channel = f"local_window_{window.low:g}_{window.high:g}".replace(".", "p").replace("+", "")
     samples = [
         {
@@ -38,7 +35,7 @@ def window_workspace(result: BumpResult) -> dict[str, Any]:
             "data": [signal],
             "modifiers": [{"name": "mu", "type": "normfactor", "data": None}],
         },
-        {"name": "background", "data": [expected], "modifiers": modifiers},
+        {"name": "background", "data": [expected], "modifiers": []},
     ]
     return {
         "channels": [{"name": channel, "samples": samples}],
@@ -48,21 +45,9 @@ def window_workspace(result: BumpResult) -> dict[str, Any]:
     }
 
 
-def _log_uncertainty(observed: float, expected: float, level: float) -> float:
-    """The σ of ln(background) at which q₀ is the deviance of an excess with this surprise."""
-    if surprise(float(observed), expected) <= level * (1 + 1e-6):
-        return 0.0
-    low, high = expected, float(observed)
+def _background_with_surprise(observed: float, level: float) -> float:
+    low, high = _LEAST_BACKGROUND, observed
     for _ in range(60):
         middle = math.sqrt(low * high)
-        low, high = (middle, high) if surprise(float(observed), middle) > level else (low, middle)
-    target = deviance(float(observed), low)
-    # If the null fit lifts the background by the factor exp(t), then σ² = t/(observed − lifted),
-    # and q₀ falls steadily with t.
-    lifts = np.linspace(0, math.log(observed / expected), 2001)[:-1]
-    shortfalls = observed - expected * np.exp(lifts)
-    q0 = [
-        deviance(float(observed), observed - s) + t * s
-        for t, s in zip(lifts, shortfalls, strict=True)
-    ]
-    return math.sqrt(np.interp(target, q0[::-1], (lifts / shortfalls)[::-1]))
+        low, high = (middle, high) if surprise(observed, middle) > level else (low, middle)
+    return low

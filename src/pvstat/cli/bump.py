@@ -65,8 +65,10 @@ def command(
     that does not describe the spectrum gets no global significance, and exit status 1.
     """
     import json
+    from pathlib import Path
 
     from pvstat.bumps.workspace import window_workspace
+    from pvstat.errors import InputError
     from pvstat.files import check_output, split_object, write_text
     from pvstat.report.bump_text import describe_bump
 
@@ -74,6 +76,8 @@ def command(
     inputs = [split_object(source)[0] for source in sources if source]
     for output in filter(None, (plot, workspace)):
         check_output(output, inputs)
+    if plot and workspace and Path(plot).resolve() == Path(workspace).resolve():
+        raise InputError(f"{plot}: -o and --workspace both name this file; give each its own")
     if plot:
         from pvstat.report.bump_plot import plot_bump
         from pvstat.report.figures import figure_format, save_figure

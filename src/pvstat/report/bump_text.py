@@ -4,7 +4,7 @@ import math
 
 from pvstat.bumps.results import Background, BumpResult
 
-_METHODS = {"toys": "{:,} toys", "importance": "{:,} toys, importance-sampled"}
+_METHODS = {"toys": "", "importance": ", importance-sampled"}
 
 
 def describe_bump(result: BumpResult) -> str:
@@ -12,7 +12,8 @@ def describe_bump(result: BumpResult) -> str:
     rows = {
         "Spectrum": f"{result.name}: {result.events:,} events in {result.bins} bins",
         "Background": _background(result.background),
-        "Best window": f"{describe_span(window.low, window.high)}: {window.observed:,} events, "
+        "Best window": f"{describe_span(window.low, window.high)}: "
+        f"{_counted(window.observed, 'event')}, "
         f"{window.expected:{',.1f' if window.expected >= 10 else '.3g'}} expected",
     }
     if overall.log10_p_value is None:
@@ -25,11 +26,11 @@ def describe_bump(result: BumpResult) -> str:
         else:
             rows["Global"] = (
                 f"{overall.significance:.2f}σ, p = {p_value} ± {overall.p_value_error:.2g} "
-                f"({_METHODS[overall.method].format(result.toys)})"
+                f"({_counted(result.toys, 'toy')}{_METHODS[overall.method]})"
             )
         rows["Tried"] = (
-            f"{result.windows:,} windows of {result.widths[0]} to {result.widths[1]} bins; "
-            "significances are one-sided"
+            f"{_counted(result.windows, 'window')} of {result.widths[0]} to {result.widths[1]} "
+            "bins; significances are one-sided"
         )
         if peak := result.background.broad_peak:
             rows["Note"] = (
@@ -55,6 +56,10 @@ def _background(background: Background) -> str:
     if not goodness.ndf:
         return f"{text}; too few events outside the window to test it"
     return f"{text}; χ²/ndf = {goodness.chi2:.1f}/{goodness.ndf}, p = {goodness.p_value:.2g}"
+
+
+def _counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def _p_value(log10_p: float) -> str:
