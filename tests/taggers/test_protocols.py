@@ -47,8 +47,8 @@ def test_rotated_copies_are_recognised():
 def test_only_recorded_data_is_matched_by_event_number(is_data, left):
     ids = np.c_[np.full(1000, 7), np.ones(1000), 1 + np.arange(1000)].astype(np.uint64)
     events = replace(EVENTS, ids=ids, is_data=np.full(1000, is_data))
-    recalibrated = replace(events, jets=replace(events.jets, pt=1.05 * events.jets.pt))
-    assert len(dealt(Events.concatenate([events, recalibrated]))) == left
+    realigned = replace(events, jets=replace(events.jets, eta=1.05 * events.jets.eta))
+    assert len(dealt(Events.concatenate([events, realigned]))) == left
 
 
 def test_mirror_images_both_stay_and_share_a_block():

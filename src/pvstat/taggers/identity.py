@@ -4,12 +4,15 @@ from dataclasses import dataclass, fields, replace
 
 import numpy as np
 
+from pvstat.events.angles import delta_phi
 from pvstat.events.coordinates import invariant_coordinates
 from pvstat.events.record import Events
 
 # Momenta are compared on this grid, so a rotated copy, or one stored in single precision, is
 # nearly always recognised too. Three jets still fill some 2⁷⁰ cells.
 _CELLS_PER_GEV = 16
+# The same for directions, of which three jets fill some 2⁶⁴ cells.
+_CELLS_PER_RADIAN = 4096
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,7 +26,8 @@ class Keys:
     detail: np.ndarray
     """Every bit of four jets, to choose among near copies without regard to their order."""
     collision: np.ndarray
-    """The run, luminosity block and event number of recorded data; else 0."""
+    """The run, luminosity block and event number of recorded data; else the jets' directions, which
+    a new calibration keeps; or 0 if neither tells events apart."""
 
     @classmethod
     def concatenate(cls, parts: list["Keys"]) -> "Keys":
@@ -102,7 +106,7 @@ def deal(events: Events, keys: Keys, seed: int) -> tuple[Events, Keys]:
 
 
 def _one_shape_per_collision(keys: Keys) -> np.ndarray:
-    """Row numbers, less all but one reconstruction of each recorded collision."""
+    """Row numbers, less all but one reconstruction of each collision."""
     recorded = np.flatnonzero(keys.collision)
     names, group = np.unique(keys.collision[recorded], return_inverse=True)
     chosen = np.full(len(names), np.iinfo(np.uint64).max, dtype=np.uint64)
@@ -112,8 +116,21 @@ def _one_shape_per_collision(keys: Keys) -> np.ndarray:
 
 def _collisions(events: Events) -> np.ndarray:
     if events.ids is None or events.is_data is None:
-        return np.zeros(len(events), dtype=np.uint64)
-    return _hash_rows(events.ids.astype(np.uint64)) * (events.is_data & (events.ids[:, 2] != 0))
+        return _directions(events)
+    # Simulated samples reuse each other's event numbers.
+    numbered = events.is_data & (events.ids[:, 2] != 0)
+    return np.where(numbered, _hash_rows(events.ids.astype(np.uint64)), _directions(events))
+
+
+def _directions(events: Events) -> np.ndarray:
+    """A parity-even hash of where the three hardest jets point, in any order."""
+    eta, phi = np.abs(events.jets.padded("eta", 3)), events.jets.padded("phi", 3)
+    gaps = np.abs(delta_phi(phi, np.roll(phi, 1, axis=1)))
+    cells = np.rint(np.hstack([eta, -gaps]) * _CELLS_PER_RADIAN)
+    # Different events can share directions that were rounded to a few digits or bits.
+    decimal, binary = (np.abs(eta * steps - np.rint(eta * steps)) > 1e-3 for steps in (100, 64))
+    telling = (decimal & binary).any(axis=1) & (events.jets.counts >= 3)
+    return _mix(_bits(cells)).sum(axis=1) * telling
 
 
 def _hash_everything(events: Events) -> tuple[np.ndarray, np.ndarray]:
