@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from numbers import Integral
 
 from pvstat.analyses.blunting import blunted
 from pvstat.analyses.budget import Budget
@@ -11,7 +10,7 @@ from pvstat.analyses.declarations import Detector, check_visible, read_detector,
 from pvstat.analyses.search_results import Settings
 from pvstat.config import Section
 from pvstat.detector.effects import Effect
-from pvstat.errors import InputError
+from pvstat.errors import check_seed
 from pvstat.events.read import EventSource, Plan
 from pvstat.events.selection import Selection
 from pvstat.taggers.binning import Binning
@@ -92,8 +91,7 @@ def plan_training(
     jobs: Jobs,
     systematics: bool = True,
 ) -> Training:
-    if not isinstance(seed, Integral) or seed < 0:
-        raise InputError(f"seed is {seed!r}; give a whole number, 0 or more")
+    check_seed(seed)
     names = (extras,) if isinstance(extras, str) else tuple(dict.fromkeys(extras))
     inputs = Inputs(extras=names, images=images or ("calo" if tagger == "cnn" else None))
     check_choice(tagger, preset, inputs, device)

@@ -54,10 +54,6 @@ def initial_parameters(
     return np.concatenate(parts, axis=1, dtype=np.float32)
 
 
-def count_parameters(shapes: Shapes) -> int:
-    return sum(outputs * (inputs + 1) for outputs, inputs in shapes)
-
-
 def split_layers(parameters: Tensor, shapes: Shapes) -> list[tuple[Tensor, Tensor]]:
     """Each layer's weights, (members, outputs, inputs), and biases, (members, outputs, 1)."""
     parts = parameters.split([n for rows, columns in shapes for n in (rows * columns, rows)], 1)
