@@ -3,6 +3,8 @@ import json
 import pytest
 from workspace_makers import add_rate, mirrored
 
+import pvstat
+
 
 def test_a_fit_reads_like_a_result(cli):
     spec = mirrored([42], [19])
@@ -55,3 +57,15 @@ def test_a_table_never_replaces_a_workspace(cli, tmp_path):
         path.write_text(json.dumps(mirrored([42], [19])))
     assert cli("table", "-o", *paths).exit_code == 1
     assert paths[0].read_text() == paths[1].read_text()
+
+
+@pytest.mark.parametrize("command", ["fit", "impacts"])
+def test_named_parameters_come_before_those_of_single_bins(cli, command):
+    systematics = {
+        "bins": {"type": "per_pair", "asymmetry": 0.02},
+        "slight": {"type": "rate", "asymmetry": 1e-4},
+    }
+    counts = ([9700, 19_900, 20_100, 10_300], [-2, -1, 0, 1, 2])
+    spec = pvstat.build(counts, config={"systematics": systematics})
+    text = cli(command, "-", stdin=spec.to_json()).stdout
+    assert text.index("\nslight") < text.index("\nbins")

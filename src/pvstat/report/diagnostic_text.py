@@ -15,7 +15,7 @@ from pvstat.inference.diagnostics.results import (
     YieldsResult,
 )
 from pvstat.report.rounding import statistic, with_error
-from pvstat.report.terminal import aligned, describe_pulls, signed
+from pvstat.report.terminal import aligned, describe_pulls, is_per_bin, signed
 
 _MOST_ROWS = 20
 _NOISE = (
@@ -83,7 +83,7 @@ def impacts(result: ImpactsResult) -> str:
                 for shift in (item.postfit_up, item.postfit_down, item.prefit_up, item.prefit_down)
             ),
         )
-        for item in result.impacts
+        for item in sorted(result.impacts, key=lambda item: is_per_bin(item.name))
     ]
     left_out: list[tuple[object, ...]] = [
         ("(none)", _sigmas(result.significance)),

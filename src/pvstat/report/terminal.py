@@ -34,6 +34,11 @@ def signed(number: float) -> str:
     return f"{number:+z.2f}".replace("-", "−")
 
 
+def is_per_bin(name: str) -> bool:
+    """Such parameters come by the dozen, so tables that are cut short list them last."""
+    return name.endswith("]")
+
+
 def describe_fit(result: FitResult) -> str:
     headline = result.headline_test
     if headline is None:
@@ -93,11 +98,11 @@ def describe_pulls(pulls: Sequence[Pull], null_name: str) -> str:
 def _pulls(result: FitResult) -> str:
     if not result.pulls:
         return ""
-    ranked = sorted(result.pulls, key=lambda pull: -pull.size)
+    ranked = sorted(result.pulls, key=lambda pull: (is_per_bin(pull.name), -pull.size))
     null_name = "background-only" if result.discovery else "parity-even"
     text = describe_pulls(ranked[:_MOST_PULLS], null_name)
     hidden = len(ranked) - _MOST_PULLS
-    return text + (f"\n… and {hidden} smaller; --json lists them all" if hidden > 0 else "")
+    return text + (f"\n… and {hidden} more; --json lists them all" if hidden > 0 else "")
 
 
 def _verdict(result: FitResult, tests: dict[str, Test]) -> str:
