@@ -103,6 +103,10 @@ def test_a_known_efficiency_gives_exactly_odd_log_odds():
         ({"type": "twist", "size": True}, "x.size: expected numbers"),
         ({"type": "twist", "size": float("nan")}, "x.size: expected one finite"),
         ({"type": "twist", "size": 1, "etas": [0, 1]}, "did you mean 'eta'"),
+        ({"type": "twist", "size": -0.15}, "x.size: .*at most 0.1 radians per unit of η"),
+        ({"type": "shift_phi", "patches": [{"size": 0.1}, {"size": 5}]}, "write 5 mrad as 0.005"),
+        ({"type": "shift_eta", "size": 1}, "at most 0.3 units of η"),
+        ({"type": "shape", "up": "a.csv"}, "x.type: .*only build takes"),
         ({"type": "scale", "size": 2}, "write 2% as 0.02"),
         ({"type": "scale", "size": 0.1, "phi": [0, 90]}, "radians"),
         ({"type": "scale", "size": 0.1, "phi": [2.5, -2.5]}, "across ±π"),
@@ -127,3 +131,5 @@ def test_functions_are_checked():
         detector(efficiency=lambda events: -events.weights).efficiency.log_odds(EVENTS)
     with pytest.raises(InputError, match="cannot be negative"):
         detector(efficiency={"value": -0.1})
+    with pytest.raises(InputError, match=r"efficiency\.value: .*write 80% as 0\.8"):
+        detector(efficiency={"eta": [0, 1], "value": 80})

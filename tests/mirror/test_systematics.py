@@ -133,3 +133,12 @@ def test_a_bad_systematic_is_refused(systematic, message):
 def test_the_names_of_the_layout_are_reserved(name):
     with pytest.raises(pvstat.InputError, match="rename that systematic"):
         pvstat.build(FLAT, config={"systematics": {name: {"type": "rate", "asymmetry": 0.1}}})
+
+
+@pytest.mark.parametrize(
+    "config",
+    [{"efficiency": {"value": 0.8}}, {"systematics": {"x": {"type": "twist", "size": 0.01}}}],
+)
+def test_what_needs_events_names_the_commands_that_take_it(config):
+    with pytest.raises(pvstat.InputError, match="only search, train and score"):
+        pvstat.build((COUNTS, EDGES), config=config)

@@ -10,6 +10,7 @@ from pvstat.detector.columns import Columns
 from pvstat.detector.effects import EFFECT_TYPES, FUNCTION, Effect, read_effect
 from pvstat.detector.efficiency import Efficiency, read_efficiency
 from pvstat.events.selection import Selection
+from pvstat.mirror.sources import SHAPE
 from pvstat.mirror.systematics import DECLARED_TYPES, Declared, read_declared
 from pvstat.taggers.inputs import Inputs
 
@@ -33,12 +34,22 @@ def read_detector(config: Section, selection: Selection) -> Detector:
     for name, given in table.values.items():
         if callable(given):
             effects.append(Effect(name, FUNCTION, given))
-        elif table.section(name).choice("type", (*EFFECT_TYPES, *DECLARED_TYPES)) in EFFECT_TYPES:
+        elif _read_type(table.section(name)) in EFFECT_TYPES:
             effects.append(read_effect(name, table.section(name), selection))
         else:
             declared.append(read_declared(name, table.section(name)))
             declared[-1].check_regions([])
     return Detector(read_efficiency(config), tuple(effects), tuple(declared))
+
+
+def _read_type(section: Section) -> str:
+    if section.require("type", str).casefold() == SHAPE:
+        section.fail(
+            "type",
+            f"only build takes {SHAPE!r}, which varies histograms; "
+            "for events, use 'weight' or 'momentum'",
+        )
+    return section.choice("type", (*EFFECT_TYPES, *DECLARED_TYPES))
 
 
 def check_visible(detector: Detector, config: Section, inputs: Inputs) -> None:

@@ -24,6 +24,13 @@ _SMEARING = {0: -1.0, 1: 0.5, -1: 0.5}
 
 _SHIFTS = {"up": 1, "down": -1}
 _RELATIVE = ("scale", "resolution", "efficiency")
+# The largest size of each angle, and its unit. Beyond it the response is far from linear, so a
+# declared effect would be left in the data as a signal, or wrap round in φ and vanish.
+_ANGLES = {
+    "twist": (0.1, "radians per unit of η; write 5 mrad as 0.005"),
+    "shift_phi": (0.3, "radians; write 5 mrad as 0.005"),
+    "shift_eta": (0.3, "units of η"),
+}
 
 
 @dataclass(frozen=True)
@@ -57,8 +64,14 @@ def read_effect(name: str, section: Section, selection: Selection) -> Effect:
     if kind in ("weight", "momentum"):
         return _read_stored(name, kind, section.allow(["type", *_SHIFTS]))
     patches = read_patches(section, "size", others=["type"])
-    if kind in _RELATIVE and any((abs(patch.table) >= 1).any() for patch in patches):
+    largest = max(abs(patch.table).max() for patch in patches)
+    if kind in _RELATIVE and largest >= 1:
         section.fail("size", "expected a fraction between -1 and 1; write 2% as 0.02")
+    if kind in _ANGLES and largest > _ANGLES[kind][0]:
+        limit, unit = _ANGLES[kind]
+        section.fail(
+            "size", f"{largest:g} is too large for a linear response; give at most {limit} {unit}"
+        )
     if kind == "efficiency":
         return Effect(name, kind, Reweighting(patches, selection))
     slope = _SMEARING if kind == "resolution" else _CENTRAL

@@ -60,6 +60,8 @@ def read_efficiency(config: Section) -> Efficiency | None:
     patches = read_patches(section, "value", outside=1.0)
     if any((patch.table < -1).any() for patch in patches):
         section.fail("value", "an efficiency cannot be negative; write 80% as 0.8")
+    if any((patch.table > 1).any() for patch in patches):
+        section.fail("value", "expected at most 2, relative to 1 outside; write 80% as 0.8")
     return Efficiency(JetProduct(patches))
 
 

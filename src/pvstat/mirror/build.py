@@ -42,6 +42,12 @@ def build(
     """
     most = _most_pairs(pairs)
     settings = read_config(config)
+    if "efficiency" in settings:
+        settings.fail(
+            "efficiency",
+            "this needs the events' jets, so only search, train and score take it; "
+            "here, declare a known asymmetry as a systematic of type 'bias'",
+        )
     variable = read_variable(settings)
     sources = name_regions(source)
     declared, shapes = _read_systematics(settings.section("systematics"), list(sources))
@@ -90,12 +96,26 @@ def _read_systematics(
     shapes: dict[str, dict[str, dict[str, Any]]] = {region: {} for region in regions}
     for name in table.values:
         section = table.section(name)
-        if section.choice("type", (*DECLARED_TYPES, SHAPE)) == SHAPE:
+        if _read_type(section) == SHAPE:
             for region, sources in shape_sources(section, regions).items():
                 shapes[region][name] = sources
         else:
             declared.append(read_declared(name, section))
     return declared, shapes
+
+
+def _read_type(section: Section) -> str:
+    known, given = (*DECLARED_TYPES, SHAPE), section.require("type", str).casefold()
+    if given not in known:
+        from pvstat.detector.effects import EFFECT_TYPES
+
+        if given in EFFECT_TYPES:
+            section.fail(
+                "type",
+                f"{given!r} varies events, so only search, train and score take it; "
+                f"here, give varied histograms with type {SHAPE!r}",
+            )
+    return section.choice("type", known)
 
 
 def _refuse_repeats(regions: Mapping[str, Pairs], sources: Mapping[str, Any]) -> None:
