@@ -212,3 +212,17 @@ def test_public_files_need_only_cuts(public_data, name, cuts):
     assert result.valid
     assert result.tagger.tested_events > 0.5 * result.cut_flow.selected
     assert result.significance < 4
+
+
+@pytest.mark.parametrize("seed", [-1, True, 0.5])
+def test_a_bad_seed_is_refused(seed):
+    with pytest.raises(InputError, match="--seed is"):
+        pvstat.search(EVENTS, seed=seed)
+
+
+def test_alpha_has_no_q_and_the_headline_comes_first(cli, tmp_path):
+    source = write(EVENTS, tmp_path / "events.root")
+    run = cli("search", source, "-o", tmp_path, "--tagger", "alpha", "--no-plots", "--jobs", 1)
+    assert re.match(r"[\d.]+σ \(p = ", run.stdout)
+    tagger = json.loads((tmp_path / "results.json").read_text())["tagger"]
+    assert tagger == {"tested_events": len(EVENTS), "blocks": 1}

@@ -194,8 +194,8 @@ def test_skipped_files_are_listed_and_none_of_their_events_count(cli, files):
     assert len(result.inputs) == 2
     listed = json.loads(cli("inspect", *files.values(), "--skip-unreadable", "--json").stdout)
     assert listed["events"] == 6000
-    assert listed["skipped"] == result.to_dict()["skipped"]
-    names = [os.path.basename(each.source).partition(".")[0] for each in result.skipped]
+    assert listed["unreadable"] == result.to_dict()["unreadable"]
+    names = [os.path.basename(each.source).partition(".")[0] for each in result.unreadable]
     assert names == ["truncated", "empty", "missing", "damaged"]
 
 

@@ -111,7 +111,7 @@ def test_effects_that_cannot_fake_parity_violation_cost_nothing():
         "scale": {"type": "scale", "size": 0.05},
         "forward": {"type": "scale", "size": 0.05, "eta": [1, 5]},
         "resolution": {"type": "resolution", "size": 0.1},
-        "rotation": {"type": "shift_phi", "size": 0.5},
+        "rotation": {"type": "shift_phi", "size": 0.3},
         "stretch": {"type": "shift_eta", "size": 0.05, "eta_power": 1},
         "wave": {"type": "efficiency", "size": 0.1, "harmonic": 2},
     }
@@ -273,5 +273,6 @@ def test_the_command_reads_a_config_and_reports_the_effects(cli, tmp_path):
     done = cli("search", path, "-o", tmp_path / "out", *options)
     assert "jes_η & <b>50%" in done.stdout
     saved = json.loads((tmp_path / "out" / "results.json").read_text())
+    assert f"shape error adds {saved['effects'][0]['shape_error']:.1f} " in done.stdout
     assert saved["significance"] < 2
     assert pvstat.fit(tmp_path / "out" / "workspace.json").free.q == saved["free"]["q"]

@@ -60,7 +60,7 @@ class Dataset:
             events_beyond_memory=self.streamed,
             settings=settings,
             inputs=self.plan.summaries,
-            skipped=self.plan.skipped,
+            unreadable=self.plan.skipped,
             events_digest=self.digest,
             versions=versions(),
         )

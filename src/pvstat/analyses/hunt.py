@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from pvstat import __version__
 from pvstat.analyses.hunt_passes import FirstPass, Recipe, first_pass, second_pass
 from pvstat.analyses.hunt_results import HuntResult, HuntSettings
 from pvstat.analyses.hunt_scan import combine_spectra, scan_spectra
 from pvstat.analyses.hunt_summary import cautions
+from pvstat.analyses.search_results import versions
 from pvstat.anomaly.cuts import COMBINATIONS, TAILS, Cut, make_cuts
 from pvstat.anomaly.histograms import Histograms, Sorter, place_cuts
 from pvstat.anomaly.layout import Layout, TypesSource
@@ -199,7 +199,7 @@ def _run(
         settings=settings,
         inputs=plan.summaries,
         unreadable=plan.skipped,
-        version=__version__,
+        versions=versions(),
         mean_matrix=surveyed.mean_matrix,
         score_distributions=histograms.scores,
     )

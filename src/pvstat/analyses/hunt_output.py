@@ -180,4 +180,4 @@ def _settings(result: HuntResult) -> Iterator[tuple[str, str]]:
         yield name.replace("_", "-"), "default" if value is None else text
     first, *others = (each.source for each in result.inputs)
     yield "inputs", first + (f" and {len(others):,} more" if others else "")
-    yield "pvstat", result.version
+    yield from result.versions.items()

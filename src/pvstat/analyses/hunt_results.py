@@ -71,7 +71,7 @@ class HuntResult(Record):
     inputs: tuple[InputSummary, ...]
     unreadable: tuple[Skipped, ...]
     """The inputs that `skip_unreadable` left out."""
-    version: str
+    versions: Mapping[str, str]
     mean_matrix: np.ndarray = python_only()
     score_distributions: Distributions = python_only()
 

@@ -59,7 +59,7 @@ def search(
         device: Where to train, such as "cuda". Testing is always on the CPU.
         memory: GB for the events that are trained on. The rest stream past the last tagger.
             By default 1, or 4 for "bdt", "cnn" and the paper's preset.
-        skip_unreadable: Leave out missing and damaged files, and list them in `skipped`.
+        skip_unreadable: Leave out missing and damaged files, and list them in `unreadable`.
         seed: Deals the events into blocks, and starts the training.
         jobs: A number of cores (all by default) or a Dask client. The result does not depend on it.
     """

@@ -131,8 +131,8 @@ def _caveats(result: SearchResult) -> Iterator[Block]:
             f"{result.events_beyond_memory:,} events did not fit in --memory, so they were tested "
             "but never trained on. The plots of α, of |f| and of the momenta leave them out."
         )
-    if result.skipped:
-        rows = [(each.source, each.reason) for each in result.skipped]
+    if result.unreadable:
+        rows = [(each.source, each.reason) for each in result.unreadable]
         yield Grid(("Unreadable input, left out", "Reason"), rows)
 
 
@@ -141,9 +141,13 @@ def _details(result: SearchResult) -> Iterator[Block]:
     if result.effects:
         yield Heading("Systematics on events")
         yield Grid(
-            ("Name", "Type", "Events at +1σ", "Asymmetry at 1σ, in statistical errors"),
-            [(e.name, e.type, f"{e.rate_up:+.1%}", f"{e.shift:.2f}") for e in result.effects],
+            ("Name", "Type", "Events at +1σ", "Asymmetry at 1σ", "Shape error on each pair"),
+            [
+                (e.name, e.type, f"{e.rate_up:+.1%}", f"{e.shift:.2f}", f"{e.shape_error:.2f}")
+                for e in result.effects
+            ],
         )
+        yield Paragraph("The last two columns are in statistical errors.")
     yield Heading("Pairs")
     yield Grid(
         ("|f| from", "to", "f > 0", "f < 0"),

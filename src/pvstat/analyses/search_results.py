@@ -25,11 +25,14 @@ _LIBRARIES = ("numpy", "numba", "uproot", "torch", "xgboost", "xgboost-cpu")
 
 @dataclass(frozen=True, kw_only=True)
 class TaggerResult(Record):
-    Q: float
-    """The mean log-likelihood ratio of the tested events against parity symmetry (Eq. 12)."""
-    Q_error: float
+    Q: float | None = optional()
+    """The mean log-likelihood ratio of the tested events against parity symmetry (Eq. 12).
+
+    α is no log-odds, so it has none.
+    """
+    Q_error: float | None = optional()
     tested_events: int
-    log_likelihood_ratio: float
+    log_likelihood_ratio: float | None = optional()
     """N·Q; with weights, its exact form Σ ln(1 + tanh(c·w·f/2))."""
     p_value_bound: float | None = optional()
     """exp(−N·Q), which p cannot exceed. Absent for α, and where systematics are declared."""
@@ -81,7 +84,7 @@ class Provenance(Record):
     """Those are tested, but never trained on."""
     settings: Settings
     inputs: tuple[InputSummary, ...]
-    skipped: tuple[Skipped, ...]
+    unreadable: tuple[Skipped, ...]
     events_digest: str
     """A checksum of the events that were used, whatever their order and their files' names."""
     versions: Mapping[str, str]

@@ -26,7 +26,7 @@ def describe_tagger(result: SearchResult) -> list[str]:
     tagger = result.tagger
     blocks = f", in {tagger.blocks} blocks" if tagger.blocks > 1 else ""
     lines = [f"{tagger.tested_events:,} were tested with {name_tagger(result)}{blocks}."]
-    if result.settings.tagger == "alpha":
+    if tagger.Q is None or tagger.Q_error is None or tagger.log_likelihood_ratio is None:
         return lines
     quality = rounding.with_error(tagger.Q * 1e6, tagger.Q_error * 1e6)
     evidence = rounding.statistic(tagger.log_likelihood_ratio)

@@ -60,7 +60,7 @@ def conclude(
         # The fit keeps its own default seed, so that `pvstat fit` repeats it exactly.
         **vars(fit(workspace, jobs=jobs)),
         **vars(dataset.provenance(settings)),
-        tagger=_tagger_result(trial, bounded=log_odds and not (detector.declared or varied)),
+        tagger=_tagger_result(trial, log_odds, bounded=not (detector.declared or varied)),
         effects=tuple(effect for _, effect in varied),
         seen_in_training=seen_in_training,
         workspace=workspace,
@@ -70,8 +70,10 @@ def conclude(
     )
 
 
-def _tagger_result(trial: Trial, *, bounded: bool) -> TaggerResult:
+def _tagger_result(trial: Trial, log_odds: bool, *, bounded: bool) -> TaggerResult:
     evidence = trial.tally.evidence
+    if not log_odds:
+        return TaggerResult(tested_events=evidence.events, blocks=len(trial.rounds))
     log_bound = min(-evidence.log_e_value, 0.0)
     return TaggerResult(
         Q=evidence.quality,

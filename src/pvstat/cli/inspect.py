@@ -43,7 +43,7 @@ def _describe(result: "Inspection") -> str:
     lines = []
     for description, (first, *others) in alike.items():
         lines += [first + (f" and {len(others):,} more" if others else ""), description, ""]
-    lines += [f"Skipped {file.source}: {file.reason}\n" for file in result.skipped]
+    lines += [f"Skipped {file.source}: {file.reason}\n" for file in result.unreadable]
     width = max(len(cut.name) for cut in result.cut_flow)
     for cut in result.cut_flow:
         share = f"{cut.events / result.events:9.1%}" if result.events else ""

@@ -57,10 +57,11 @@ def describe_search(result: "SearchResult") -> str:
     lines = [summary.describe_events(result), *summary.describe_tagger(result)]
     if result.events_beyond_memory:
         lines.append(f"{result.events_beyond_memory:,} did not fit in --memory, and were streamed.")
-    lines += [f"Skipped {file.source}: {file.reason}" for file in result.skipped]
+    lines += [f"Skipped {file.source}: {file.reason}" for file in result.unreadable]
     lines += [
         f"One σ of {effect.name} is {effect.shift:.1f} statistical errors of asymmetry, and "
-        f"{effect.rate_up:+.1%} in rate."
+        f"{effect.rate_up:+.1%} in rate. Its shape error adds {effect.shape_error:.1f} statistical "
+        "errors to each pair, in quadrature."
         for effect in result.effects
     ]
-    return "\n".join([*lines, "", describe_fit(result)])
+    return "\n".join([describe_fit(result), "", *lines])

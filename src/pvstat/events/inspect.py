@@ -59,7 +59,7 @@ class Inspection(Record):
     diagnosis: str | None
     """Why nothing passed, if nothing did."""
     inputs: tuple[InputSummary, ...]
-    skipped: tuple[Skipped, ...]
+    unreadable: tuple[Skipped, ...]
 
 
 @dataclass(frozen=True)
@@ -147,7 +147,7 @@ def inspect(
         ),
         diagnosis=diagnosis,
         inputs=plan.summaries,
-        skipped=plan.skipped,
+        unreadable=plan.skipped,
     )
 
 
