@@ -6,7 +6,9 @@ import pytest
 import uproot
 from events.event_samples import assert_jets, random_jets
 
+import pvstat
 from pvstat.errors import InputError, PvstatWarning
+from pvstat.events.formats.table import from_awkward
 from pvstat.events.read import open_events
 from pvstat.events.record import Events
 
@@ -129,3 +131,21 @@ def test_repeats_and_mixed_weights_are_pointed_out(tmp_path):
         open_events([plain, plain])
     with pytest.warns(PvstatWarning, match=r"b\.root:Events has weights but"):
         open_events([plain, weighted])
+
+
+def test_a_parquet_file_reads_the_same_through_awkward(repository):
+    path = repository / "tests/stored/partons_v1.parquet"
+    loaded, direct = pvstat.inspect(ak.from_parquet(path)), pvstat.inspect(path)
+    assert (loaded.selected, loaded.mean_leading_pt) == (direct.selected, direct.mean_leading_pt)
+
+
+def test_a_missing_list_is_empty_and_a_missing_number_is_nan():
+    column = from_awkward(ak.values_astype(ak.Array([[1, None], None, [3]]), np.float32))
+    np.testing.assert_array_equal(column.values, [1, np.nan, 3])
+    assert column.offsets.tolist() == [0, 2, 2, 3]
+
+
+def test_azimuths_in_degrees_are_refused(tmp_path):
+    path = write(tmp_path / "a.root", ak.with_field(JETS, np.degrees(JETS.phi), "phi"))
+    with pytest.raises(InputError, match=r"a\.root.*'Jet_phi' seems to be in degrees"):
+        pvstat.inspect(path)

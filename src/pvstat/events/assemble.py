@@ -128,7 +128,11 @@ def _particles(
             counts = np.repeat(first_values(columns[group.count[0]]), particles.counts)
             real &= np.arange(offsets[-1]) - np.repeat(offsets[:-1], particles.counts) < counts
         keep = real if keep is None else keep & real
-    return particles if keep is None or keep.all() else particles.keep(keep)
+    if keep is not None and not keep.all():
+        particles = particles.keep(keep)
+    if "phi" in raw:
+        _check_radians(particles.phi, group.momentum["phi"][0])
+    return particles
 
 
 def _check_order(raw: Mapping[str, np.ndarray], name: str) -> None:
@@ -140,6 +144,13 @@ def _check_order(raw: Mapping[str, np.ndarray], name: str) -> None:
             f"in {name!r}, most jets have less energy than momentum; order the four numbers of "
             "each as px, py, pz, E"
         )
+
+
+def _check_radians(phi: np.ndarray, name: str) -> None:
+    """Nine in ten azimuths in degrees lie beyond two turns, and none beyond 360, as fillers do."""
+    size = np.abs(phi)
+    if np.count_nonzero((size > 4 * np.pi) & (size <= 360)) > len(phi) / 2:
+        raise InputError(f"branch {name!r} seems to be in degrees; convert it to radians")
 
 
 def _in_gev(

@@ -53,10 +53,10 @@ def from_awkward(array: Any) -> Column:
         return Column(_filled(array))
     if layout.is_regular and array.ndim == 2:
         return Column(_filled(ak.flatten(array)).reshape(len(array), layout.size))
-    array = ak.fill_none(array, [], axis=0)
     while array.ndim > 2:
         array = ak.flatten(array, axis=2)
-    offsets = np.concatenate([[0], np.cumsum(ak.to_numpy(ak.num(array)))]).astype(np.int64)
+    counts = ak.to_numpy(ak.fill_none(ak.num(array), 0))
+    offsets = np.concatenate([[0], np.cumsum(counts)]).astype(np.int64)
     return Column(_filled(ak.flatten(array)), offsets)
 
 
