@@ -149,7 +149,7 @@ def test_the_unit_of_mass_does_not_matter():
 @pytest.mark.parametrize(("events", "signal"), [(1e3, 25), (3e3, 35), (1e5, 250), (1e7, 2000)])
 def test_the_workspace_repeats_the_local_significance(given, events, signal):
     background = smooth(events)
-    data = (background + peak(signal, 2500, 0.03)).round(), EDGES
+    data = draw(background + peak(signal, 2500, 0.03))
     result = pvstat.bump(data, background=background if given else None, toys=1)
     assert bool(result.background.masked) != given
     assert pvstat.fit(window_workspace(result)).significance == pytest.approx(
