@@ -76,7 +76,9 @@ def run_search(jobs):
 
 
 def run_hunt(jobs):
-    return pvstat.hunt("sm_*.parquet", unit="GeV", jobs=jobs).to_dict()
+    """Counts in full. The background fits round differently in the process that compiled them."""
+    text = pvstat.hunt("sm_*.parquet", unit="GeV", jobs=jobs).to_json()
+    return json.loads(text, parse_float=lambda number: f"{float(number):.6g}")
 
 
 def run_simulate(jobs):

@@ -17,7 +17,9 @@ from numba.extending import intrinsic, lower_builtin, models, register_model, ty
 WIDTH = 8
 
 _VECTOR = ir.VectorType(ir.DoubleType(), WIDTH)
-_FAST = ("fast",)  # lets LLVM fuse multiply-adds, and drop the zero parts of real numbers
+# These let LLVM drop the zero parts of real numbers. If it could also reorder or fuse at will, the
+# process that compiled a kernel would round differently from those that load it from the cache.
+_FAST = ("nnan", "ninf", "nsz")
 
 
 class _Lanes(types.Type):
@@ -88,8 +90,12 @@ def _subtract(builder: Any, a: Any, b: Any, c: Any, d: Any) -> tuple[Any, Any]:
 
 
 def _multiply(builder: Any, a: Any, b: Any, c: Any, d: Any) -> tuple[Any, Any]:
-    ac, bd, ad, bc = (builder.fmul(*pair, flags=_FAST) for pair in ((a, c), (b, d), (a, d), (b, c)))
-    return builder.fsub(ac, bd, flags=_FAST), builder.fadd(ad, bc, flags=_FAST)
+    signature = ir.FunctionType(_VECTOR, [_VECTOR] * 3)
+    fused = cgutils.get_or_insert_function(builder.module, signature, f"llvm.fmuladd.v{WIDTH}f64")
+    bd, bc = (builder.fmul(b, other, flags=_FAST) for other in (d, c))
+    sums = ((a, c, builder.fneg(bd, flags=_FAST)), (a, d, bc))
+    real, imaginary = (builder.call(fused, terms, fastmath=_FAST) for terms in sums)
+    return real, imaginary
 
 
 def _divide(builder: Any, a: Any, b: Any, c: Any, d: Any) -> tuple[Any, Any]:
