@@ -70,7 +70,7 @@ def prepare(size: dict) -> None:
 
 
 def read_root(path: str) -> Callable[[], object]:
-    return lambda: uproot.open(path).values()[0].arrays()
+    return lambda: uproot.open(path).values(filter_classname="TTree")[0].arrays()
 
 
 def parse(*paths: object) -> Callable[[], object]:
@@ -107,7 +107,9 @@ def cases(size: dict) -> Iterator[Case]:
     options = {"output": "new.root", "events": events // 4, "lambda_pv": 0.7, **one}
     yield Case("simulate", f"{events // 4:,} events", [], options, *reading)
     for tagger in ("nn", "alpha", "bdt", *["cnn"] * (events < 100_000)):
-        options = {"tagger": tagger, **one} | ({"output": "out"} if tagger == "nn" else {})
+        options = {"tagger": tagger, "output": "out", **one} | (
+            {} if tagger == "nn" else {"plots": False}
+        )
         label = f"{many}, {tagger}" + ", with the page" * (tagger == "nn")
         yield Case("search", label, ["pv.root"], options, *reading)
     yield Case("train", many, ["pv.root"], {"output": "new.npz", **one}, *reading)
@@ -142,7 +144,10 @@ def measure(case: Case) -> None:
     inputs = [case.inputs] if len(case.inputs) > 1 else case.inputs
     function = best_of(lambda: getattr(pvstat, case.name)(*inputs, **case.options))
     floor = best_of(case.floor)
-    flags = [f"--{key.replace('_', '-')}={value}" for key, value in case.options.items()]
+    flags = [
+        f"--no-{key}" if value is False else f"--{key.replace('_', '-')}={value}"
+        for key, value in case.options.items()
+    ]
     command, imports = time_command([case.name, *case.inputs, *flags])
     print(
         f"| `{case.name}` | {case.label} | {command:.2f} | {imports:.2f} | {function:.3f} | "
