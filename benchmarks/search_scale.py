@@ -1,9 +1,9 @@
 """`search` on more events than memory holds: its time, its memory, and how it spreads over workers.
 
-    python benchmarks/search_scale.py whole  /tmp/scale --millions 10
-    python benchmarks/search_scale.py whole  /tmp/scale --millions 100
-    python benchmarks/search_scale.py stages /tmp/scale --millions 20
-    python benchmarks/search_scale.py costs  /tmp/scale --millions 10
+    python benchmarks/search_scale.py whole  FOLDER --millions 10
+    python benchmarks/search_scale.py whole  FOLDER --millions 100
+    python benchmarks/search_scale.py stages FOLDER --millions 10 --memory 0.1
+    python benchmarks/search_scale.py costs  FOLDER --millions 4 --memory 0.1
 
 The folder gets any files that it lacks, each of a million distinct events and about 60 MB.
 """
