@@ -73,9 +73,14 @@ class Model:
     def constrained(self) -> np.ndarray:
         return (self.terms.precision > 0) | (self.terms.tau > 0)
 
+    @property
+    def aux_scale(self) -> np.ndarray:
+        """The auxiliary measurement that each parameter expects, for each unit of its value."""
+        return np.where(self.terms.tau > 0, self.terms.tau, 1.0)
+
     def preferred(self, aux: np.ndarray) -> np.ndarray:
         """The parameter values that auxiliary measurements alone would choose."""
-        return aux / np.where(self.terms.tau > 0, self.terms.tau, 1.0)
+        return aux / self.aux_scale
 
     @property
     def prior_width(self) -> np.ndarray:

@@ -12,7 +12,6 @@ from pvstat.errors import InputError
 from pvstat.inference.calibration import asymptotic_bias
 from pvstat.inference.diagnostics.profile import (
     Profile,
-    asimov_aux,
     first_crossing,
     template_is_meaningful,
     valid_solution,
@@ -97,7 +96,7 @@ class _Side:
         # The Asimov fits are pyhf's, so that expected limits can be compared with published ones.
         bounded = solve_as_pyhf(solution)
         truth, allowed = bounded.null.x, bounded.problem.best.limiting(poi, *ends)
-        data = Data(expected_counts(model, truth, model.observed.counts), asimov_aux(model, truth))
+        data = Data(expected_counts(model, truth, model.observed.counts), truth * model.aux_scale)
         asimov = Profile(source, model, allowed, data, Minimum(truth, 0.0, True), poi)
         self.best = float(abs(best.x[poi]))
         self.guess = min(2 * float(best_covariance(solution).errors()[poi]), self.end, 1e6)

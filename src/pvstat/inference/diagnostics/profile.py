@@ -35,11 +35,6 @@ def template_is_meaningful(workspace: Workspace, solution: Solution) -> bool:
     return asymptotic_significance(solution.problem, Statistic(solution.poi_q, False)) >= _EVIDENCE
 
 
-def asimov_aux(model: Model, x: np.ndarray) -> np.ndarray:
-    """The auxiliary measurements that prefer exactly `x`."""
-    return x * np.where(model.terms.tau > 0, model.terms.tau, 1.0)
-
-
 @dataclass(frozen=True)
 class Profile:
     """The likelihood along one parameter, with the others fitted."""
