@@ -100,11 +100,10 @@ class NullDistribution:
         """How each number's mean, in its own standard deviations, follows each parameter."""
         model, pairs = self.problem.model, self.problem.pairs
         jacobian = row_jacobian(model, self.truth, pairs, parameters)
-        tau = model.terms.tau[self.constraints, None]
         slopes = [
             jacobian[self.pairs] * self.trials[:, None],
             jacobian[self.bins - pairs],
-            (self.constraints[:, None] == parameters) * np.where(tau > 0, tau, 1.0),
+            (self.constraints[:, None] == parameters) * model.aux_scale[self.constraints, None],
         ]
         return np.vstack(slopes) / np.sqrt(self.variance)[:, None]
 
