@@ -3,14 +3,13 @@
     pvstat simulate --lambda-pv 1 --events 1000000 -o lambda_1.root
     python benchmarks/taggers.py lambda_1.root nn nn:paper bdt bdt:paper
 
-The time is for training and testing, on one core. `expected` is the N·Q that the taggers would
-get on average, given the true log-odds; unlike N·Q, it has next to no statistical error.
+The time is for training and testing, on one core. `expected` is the Q of the same taggers on the
+same events, averaged over each event's sign with the true log-odds, which leaves far less error.
 `--amplify` multiplies those log-odds, so that small samples can tell taggers apart.
 """
 
 import argparse
 import time
-from dataclasses import replace
 
 import numpy as np
 
@@ -40,15 +39,12 @@ def amplified(events, truth, rng):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("file", help="from pvstat simulate")
+    parser.add_argument("file", help="or a pattern, from pvstat simulate")
     parser.add_argument("taggers", nargs="+", metavar="TAGGER[:PRESET]")
     parser.add_argument("--events", type=int, help="use only this many")
     parser.add_argument("--flavour", action="store_true")
     parser.add_argument("--images", choices=("jets", "calo"), default="jets")
     parser.add_argument("--amplify", type=float)
-    parser.add_argument(
-        "--shorten", type=int, nargs=2, metavar=("STEPS", "ROUNDS"), help="the paper's networks"
-    )
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
 
@@ -66,10 +62,6 @@ def main():
         dataset = read_dataset(plan, Selection(), inputs, seed=options.seed, jobs=1)
         dataset = dataset.take(slice(options.events))
         recipe = make_recipe(tagger, preset or "default", inputs, dataset.jets)
-        if options.shorten and preset == "paper" and tagger != "bdt":
-            steps, rounds = options.shorten
-            learner = replace(recipe.learner, round_steps=steps, max_rounds=rounds)
-            recipe = replace(recipe, learner=learner)
         events, truth = dataset.events, dataset.events.extras[truth_name]
         if options.amplify:
             events, truth = amplified(events, options.amplify * truth, np.random.default_rng(1))
@@ -79,12 +71,15 @@ def main():
         seconds = time.process_time() - start
 
         evidence = trial.tally.evidence
-        expected = expected_log_ratio(np.nan_to_num(trial.f), truth).sum()
+        tested = ~np.isnan(trial.f)
+        expected = 1e6 * expected_log_ratio(trial.f[tested], truth[tested])
+        best = 1e6 * expected_log_ratio(truth, truth).mean()
         print(
             f"{choice:10} events {len(truth):,}  tested {evidence.events:,}  "
             f"Q {evidence.quality * 1e6:.0f} ± {evidence.quality_error * 1e6:.0f} ppm  "
             f"N·Q {evidence.log_e_value:.1f} of {log_ratio(truth).sum():.1f}  "
-            f"expected {expected:.1f} of {expected_log_ratio(truth, truth).sum():.1f}  "
+            f"expected Q {expected.mean():.0f} ± {expected.std() / len(expected) ** 0.5:.0f} "
+            f"of {best:.0f} ppm  "
             f"CPU {seconds:.1f} s",
             flush=True,
         )

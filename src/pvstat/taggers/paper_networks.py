@@ -12,6 +12,7 @@ from pvstat.taggers.inputs import ROTATION, Inputs
 from pvstat.taggers.interface import in_slices, prior_of
 from pvstat.taggers.networks import Architecture, Ensemble, Team, predict
 from pvstat.taggers.paper import mirror_signs, paper_features, split_validation
+from pvstat.taggers.paper_convolutions import pooled_convolutions
 from pvstat.taggers.quality import log_ratio, unit_weights
 from pvstat.taggers.tensors import (
     Adam,
@@ -93,21 +94,34 @@ class PaperCnn:
     def features(self, events: Events) -> np.ndarray:
         return np.ascontiguousarray(self.inputs.pictures(events), dtype=np.float32)
 
+    @staticmethod
+    def convolve(images: Tensor, w1: Tensor, b1: Tensor, w2: Tensor, b2: Tensor) -> Tensor:
+        """Both convolutions and the pool, without the activation that commutes with that."""
+
+        def layer(x: Tensor, weights: Tensor, biases: Tensor) -> Tensor:
+            x = torch.cat([x[..., -2:], x, x[..., :2]], dim=-1)  # φ is cyclic
+            x, weights = (t.contiguous(memory_format=torch.channels_last) for t in (x, weights))
+            return functional.conv2d(x, weights, biases, padding=(2, 0))
+
+        x = layer(functional.leaky_relu(layer(images.unsqueeze(1), w1, b1)), w2, b2)
+        return functional.max_pool2d(x, (2, x.shape[-1])).flatten(1)
+
     def forward(self, layers: list[tuple[Tensor, Tensor]], features: Tensor) -> Tensor:
+        (w1, b1), (w2, b2) = layers[:2]
+        kernels = w1.reshape(6, 1, 5, 5), b1.flatten(), w2.reshape(6, 6, 5, 5), b2.flatten()
+
         def h(images: Tensor) -> Tensor:
-            x = images.unsqueeze(1)
-            for weights, biases in layers[:2]:
-                x = torch.cat([x[..., -2:], x, x[..., :2]], dim=-1)  # φ is cyclic
-                kernels = weights.reshape(6, -1, 5, 5).contiguous(memory_format=torch.channels_last)
-                x = x.contiguous(memory_format=torch.channels_last)
-                x = functional.leaky_relu(
-                    functional.conv2d(x, kernels, biases.flatten(), padding=(2, 0))
-                )
-            x = functional.max_pool2d(x, (2, x.shape[-1])).flatten(1)
+            x = functional.leaky_relu(self.convolve(images, *kernels))
             return dense(layers[3], functional.leaky_relu(dense(layers[2], x.T)))[:, 0]
 
         mirrored = features.flip(1)
         return (h(features) + h(features.flip(1, 2))) - (h(mirrored) + h(mirrored.flip(1, 2)))
+
+
+class SparsePaperCnn(PaperCnn):
+    """For training only: a shift in φ changes its rounding."""
+
+    convolve = staticmethod(pooled_convolutions)
 
 
 @dataclass(frozen=True)
@@ -123,11 +137,13 @@ class PaperLearner:
     def __call__(self, events: Events, rng: np.random.Generator) -> Ensemble:
         training, validation = split_validation(events)
         network: Architecture
+        trainee: Architecture
         if self.inputs.images:
             network = PaperCnn(self.inputs)
-            forward, batch, penalty, gain = network.forward, 512, 0.1, 3**-0.5
+            trainee = SparsePaperCnn(self.inputs) if self.device == "cpu" else network
+            forward, batch, penalty, gain = trainee.forward, 512, 0.1, 3**-0.5
         else:
-            network = PaperNetwork.fit(self.inputs, training)
+            network = trainee = PaperNetwork.fit(self.inputs, training)
             forward, batch, penalty, gain = partial(network.forward, rng=rng), 10_000, 0.0, 1.0
         features, held_out = (
             torch.from_numpy(in_slices(network.features, part, 2**16)).to(self.device)
@@ -149,9 +165,11 @@ class PaperLearner:
                     rows = slice(start, start + batch)
                     f = forward(split_layers(parameters, network.shapes), features[rows])
                     gradient = loss_gradient(f, weights[rows], prior[rows], parameters)
-                    optimiser.step(gradient + penalty * parameters.detach(), _RATE)
+                    # As a term of the mean loss instead, this penalty takes every weight to zero.
+                    parameters.detach().mul_(1 - _RATE * penalty)
+                    optimiser.step(gradient, _RATE)
                 advance(1)
-                f = predict(network, parameters, held_out)[0]
+                f = predict(trainee, parameters, held_out)[0]
                 quality = log_ratio(f, prior_of(validation)) @ validation.weights
                 if quality > best_quality:
                     best = parameters.detach().cpu().numpy().copy()
