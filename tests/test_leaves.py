@@ -77,6 +77,14 @@ def test_endless_tasks_come_back_in_order(threads):
     assert list(itertools.islice(results, 20)) == list(range(20))
 
 
+def test_a_slow_start_waits_for_results_before_it_fills_many_workers():
+    drawn = []
+    items = (drawn.append(number) or number for number in range(1000))
+    results = map_tasks(abs, items, jobs=50, threads=True, slow_start=True)
+    ahead = [len(drawn) - number for number in results]
+    assert (ahead[0], ahead[10], max(ahead), len(ahead)) == (16, 26, 100, 1000)
+
+
 def test_a_missing_extra_gives_its_install_command(monkeypatch):
     monkeypatch.setitem(sys.modules, "torch", None)
     with pytest.raises(pvstat.MissingExtraError, match=r'pip install "\.\[taggers\]"'):

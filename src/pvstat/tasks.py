@@ -1,6 +1,7 @@
 """The one way to run independent tasks: a map whose results arrive in order."""
 
 import os
+import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import BrokenExecutor, Executor, Future, ThreadPoolExecutor
@@ -18,7 +19,15 @@ _Result = TypeVar("_Result")
 
 _CONNECT_SECONDS = 10
 _MOST_RESTARTS = 3
+_FIRST_TASKS = 16
 _REMEDY = "perhaps for want of memory; use fewer workers on each machine"
+_WORKER_ENVIRONMENT = {
+    "OMP_NUM_THREADS": "1",
+    "OPENBLAS_NUM_THREADS": "1",
+    # Otherwise glibc returns each task's memory, and getting it back takes a quarter of the next.
+    "MALLOC_TRIM_THRESHOLD_": str(2**27),
+    "MALLOC_MMAP_THRESHOLD_": str(2**25),
+}
 
 
 @runtime_checkable
@@ -70,16 +79,19 @@ def map_tasks(
     *,
     jobs: Jobs = None,
     threads: bool = False,
+    slow_start: bool = False,
 ) -> Iterator[_Result]:
     """Yield `function(item)` for each item, in order, with few results in memory at once.
 
     A task must be picklable and depend on its item alone, seed included, so that neither the
     number of workers nor the loss of one can change a result. `threads` suits local work that
     releases the interpreter lock. `items` may be endless: tasks still waiting are cancelled when
-    the caller stops.
+    the caller stops. `slow_start` suits items that improve with the results so far: it sends few
+    tasks at first, and one more for each result.
     """
+    run = partial(_in_order, function, slow_start)
     if isinstance(jobs, Cluster):
-        yield from _on_cluster(jobs, function, items)
+        yield from _on_cluster(jobs, partial(run, items))
         return
     workers = count_jobs(jobs)
     remaining = iter(items)
@@ -89,42 +101,41 @@ def map_tasks(
         yield from map(function, tasks)
     elif threads:
         with ThreadPoolExecutor(workers) as executor:
-            yield from _in_order(lambda: executor, function, tasks, lambda: 2 * workers)
+            yield from run(tasks, lambda: executor, lambda: 2 * workers)
     else:
         # Unlike multiprocessing, loky needs no `__main__` guard in the user's script.
         from loky import get_reusable_executor
 
-        one_thread = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1")
-        pool = partial(get_reusable_executor, workers, env=one_thread)
-        yield from _in_order(pool, function, tasks, lambda: 2 * workers)
+        pool = partial(get_reusable_executor, workers, env=_WORKER_ENVIRONMENT)
+        yield from run(tasks, pool, lambda: 2 * workers)
 
 
-def _on_cluster(
-    cluster: Cluster, function: Callable[[_Item], _Result], items: Iterable[_Item]
-) -> Iterator[_Result]:
+def _on_cluster(cluster: Cluster, run: Callable[..., Iterator[_Result]]) -> Iterator[_Result]:
     """Dask itself repeats the tasks of a worker that it loses."""
     distributed = require("distributed")
     executor = cluster.get_executor(pure=False)
     try:
         # A batch system adds workers as the run goes on, so they are counted again and again.
-        yield from _in_order(lambda: executor, function, items, lambda: 4 * count_jobs(cluster))
+        yield from run(lambda: executor, lambda: 4 * count_jobs(cluster))
     except distributed.KilledWorker as error:
         raise PvstatError(f"every worker that ran one task died, {_REMEDY}") from error
 
 
 def _in_order(
-    start: Callable[[], Executor],
     function: Callable[[_Item], _Result],
+    slow_start: bool,
     items: Iterable[_Item],
+    start: Callable[[], Executor],
     count_ahead: Callable[[], int],
 ) -> Iterator[_Result]:
     """`start` gives the executor, and is called again if a dead process breaks that."""
     remaining, executor, restarts = iter(items), start(), 0
     waiting: deque[_Item] = deque()
     futures: deque[Future[_Result]] = deque()
+    most_ahead = _FIRST_TASKS if slow_start else sys.maxsize
     try:
         while True:
-            waiting.extend(islice(remaining, max(count_ahead() - len(waiting), 0)))
+            waiting.extend(islice(remaining, max(min(count_ahead(), most_ahead) - len(waiting), 0)))
             if not waiting:
                 return
             try:
@@ -138,6 +149,7 @@ def _in_order(
                 futures.clear()
                 continue
             waiting.popleft()
+            most_ahead += 1
             yield result
     finally:
         for future in futures:

@@ -13,6 +13,7 @@ from pyarrow import csv, parquet
 import pvstat
 from pvstat import InputError, PvstatWarning
 from pvstat.analyses import spill
+from pvstat.analyses.repeats import Repeats
 from pvstat.analyses.search_results import FORMAT_VERSION
 from pvstat.events.coordinates import alpha
 from pvstat.events.parity import flip
@@ -26,7 +27,7 @@ TWIST = {"systematics": {"twist": {"type": "twist", "size": 0.01}}}
 
 @pytest.fixture(autouse=True)
 def _spill_early(monkeypatch):
-    monkeypatch.setattr(spill, "RECORDS_IN_MEMORY", 1000)
+    monkeypatch.setattr(spill, "BYTES_IN_MEMORY", 20_000)
 
 
 def search(events, **options):
@@ -53,6 +54,33 @@ def test_a_spill_gives_back_every_record_once(seed, spread, parts):
     low, high = sorted(records["key"][:2].tolist())
     wanted = (records["key"] >= low) & (records["key"] <= high)
     assert np.array_equal(np.sort(store.between(low, high + 1), order="number"), records[wanted])
+
+
+@given(st.integers(0, 2**32), st.sampled_from([1, 300, 30_000, 10**7]), st.integers(0, 12))
+def test_each_chunk_is_told_exactly_which_of_its_fingerprints_repeat(seed, choices, chunks):
+    rng = np.random.default_rng(seed)
+    # The odd factor scatters the values as a hash does, and keeps 0.
+    runs = [
+        np.sort(rng.integers(choices, size=size, dtype=np.uint64) * np.uint64(0x9E3779B97F4A7C15))
+        for size in rng.integers(900, size=chunks + 1)
+    ]
+    repeats = Repeats()
+    for chunk, run in zip([None, *range(chunks)], runs, strict=True):
+        repeats.add(chunk, run)
+    values, counts = np.unique(np.concatenate(runs), return_counts=True)
+    expected = [run[np.isin(run, values[counts > 1])].tolist() for run in runs[1:]]
+    assert repeats.find(jobs=2) == any(expected)
+    assert [repeats.of_chunk(chunk).tolist() for chunk in range(chunks)] == expected
+
+
+def test_no_repeat_is_missed_among_keys_that_fill_the_hash_table(monkeypatch):
+    monkeypatch.setattr(spill, "BYTES_IN_MEMORY", 2**25)
+    repeats = Repeats()
+    repeats.add(0, np.arange(200_000, dtype=np.uint64))
+    repeats.add(1, np.array([5, 199_999], dtype=np.uint64))
+    assert repeats.find(jobs=1)
+    assert {5, 199_999} <= set(repeats.of_chunk(0).tolist())
+    assert repeats.of_chunk(1).tolist() == [5, 199_999]
 
 
 def test_each_event_is_tested_once_and_never_by_a_tagger_that_saw_it():
@@ -104,7 +132,10 @@ def test_streaming_rules_on_copies_as_dealing_in_memory_does():
         result = pvstat.score(parts, model, memory=SMALL / 4, jobs=1)
     expected = pvstat.score(dealt, model, jobs=1)
     assert result.events_beyond_memory > 15_000
-    assert (result.tagger.tested_events, result.events_digest) == (18_500, keys.digest())
+    assert (result.tagger.tested_events, result.events_digest) == (
+        18_500,
+        f"{keys.checksum():016x}",
+    )
     assert pytest.approx(expected.tagger.Q, rel=1e-9) == result.tagger.Q
     assert result.free.q == pytest.approx(expected.free.q, rel=1e-9)
 
@@ -120,6 +151,22 @@ def test_memory_does_not_change_what_a_frozen_tagger_finds():
     assert small.workspace["observations"] == large.workspace["observations"]
     assert small.effects[0].shift == pytest.approx(large.effects[0].shift)
     assert small.directed.q == pytest.approx(large.directed.q, rel=1e-5)
+
+
+def test_memory_does_not_change_which_copies_near_misses_and_spent_events_count():
+    events = three_jets(9000, twist=0.05, softest=190)
+    model = pvstat.train(events.take(slice(3000)), tagger=learn_linear, jobs=1)
+    parts = [*pieces(events, 3), events.take(slice(1000, 7000, 2)), flip(events.take(slice(-900)))]
+    scale = {"systematics": {"scale": {"type": "scale", "size": 0.05}}}
+    with pytest.warns(PvstatWarning, match="left out|duplicates"):
+        small, large = [
+            pvstat.score(parts, model, config=scale, memory=memory, jobs=1) for memory in (3e-4, 1)
+        ]
+    assert small.events_beyond_memory > 0 == large.events_beyond_memory
+    assert small.duplicates == large.duplicates > 0
+    assert small.seen_in_training == large.seen_in_training > 0
+    assert outcome(small)[:2] == outcome(large)[:2]
+    assert small.effects[0].rate_up == pytest.approx(large.effects[0].rate_up)
 
 
 def test_two_workers_give_the_same_result(tmp_path):

@@ -1,13 +1,14 @@
 """Which events count, and where they are dealt, settled from their keys alone."""
 
-from dataclasses import dataclass, fields, replace
+from dataclasses import astuple, dataclass, fields, replace
+from operator import add, sub
 
 import numpy as np
 
-from pvstat.analyses.spill import Spill
+from pvstat.analyses.spill import Spill, join_records
 from pvstat.events.particles import Particles
 from pvstat.events.record import Events
-from pvstat.taggers.identity import Keys, deal, positions
+from pvstat.taggers.identity import Keys, deal, found_in, positions
 
 _KEYS = [item.name for item in fields(Keys)]
 CLAIM = np.dtype([*((name, np.uint64) for name in _KEYS), ("weight", float), ("place", np.uint64)])
@@ -31,6 +32,10 @@ def make_claims(keys: Keys, weights: np.ndarray, chunk: int, rows: np.ndarray) -
 
 def keys_of(claims: np.ndarray) -> Keys:
     return Keys(*(claims[name] for name in _KEYS))
+
+
+def dealt_before(claims: np.ndarray, bound: int, seed: int) -> np.ndarray:
+    return positions(keys_of(claims), seed) < bound
 
 
 def rows_of(records: np.ndarray) -> np.ndarray:
@@ -57,15 +62,29 @@ class Rulings:
 
 @dataclass(frozen=True)
 class Census:
-    """Of the events that count."""
+    """Sums over some events."""
 
-    events: int
-    weight: float
-    digest: str
+    events: int = 0
+    weight: float = 0.0
+    checksum: int = 0
+
+    @classmethod
+    def of(cls, claims: np.ndarray) -> "Census":
+        return cls(len(claims), float(claims["weight"].sum()), keys_of(claims).checksum())
+
+    def __add__(self, other: "Census") -> "Census":
+        return Census(*map(add, astuple(self), astuple(other)))
+
+    def __sub__(self, other: "Census") -> "Census":
+        return Census(*map(sub, astuple(self), astuple(other)))
+
+    @property
+    def digest(self) -> str:
+        return f"{self.checksum % 2**64:016x}"
 
 
 class Ledger:
-    """Takes every event's claim, and rules by `deal`'s rules, in bounded memory."""
+    """Takes claims, and rules by `deal`'s rules, in bounded memory."""
 
     def __init__(self, rulings: Rulings) -> None:
         self._rulings = rulings
@@ -83,24 +102,21 @@ class Ledger:
         """Rule on every copy, and on every event that is dealt before `bound`. Call it once."""
         for group in self._by_collision.groups():
             self._by_shape.add(self._one_of_each(group, "collision"))
-        events, weight, digest = 0, 0.0, 0
+        census = Census()
         for group in self._by_shape.groups():
             claims = self._one_of_each(group, "shape")
-            keys = keys_of(claims)
-            dealt = positions(keys, seed)
+            dealt = positions(keys_of(claims), seed)
             ruled = np.flatnonzero((dealt < bound) | (claims["collision"] == _REWEIGHED))
             self._rulings.add(claims.take(ruled), claims["weight"][ruled], dealt[ruled])
-            events += len(claims)
-            weight += float(claims["weight"].sum())
-            digest += int(keys.digest(), 16)
-        return Census(events, weight, f"{digest % 2**64:016x}")
+            census += Census.of(claims)
+        return census
 
     def _one_of_each(self, claims: np.ndarray, key: str) -> np.ndarray:
         """The claims that stand, once those that share a `key` have been compared."""
         ranked = np.sort(claims[key])
         if not len(shared := ranked[1:][ranked[1:] == ranked[:-1]]):
             return claims
-        suspect = shared.take(shared.searchsorted(claims[key]), mode="clip") == claims[key]
+        suspect = found_in(shared, claims[key])
         suspects = claims.compress(suspect)
         suspects = suspects.take(np.argsort(suspects["place"]))
         keys, rows = keys_of(suspects), np.arange(len(suspects))
@@ -112,4 +128,4 @@ class Ledger:
         standing["collision"][standing["weight"] != dealt.weights] = _REWEIGHED
         standing["weight"] = dealt.weights
         self._rulings.remove(np.delete(suspects, dealt.extras[""]))
-        return np.concatenate([claims.compress(~suspect), standing])
+        return join_records([claims.compress(~suspect), standing], CLAIM)

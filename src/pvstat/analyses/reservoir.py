@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from pvstat.analyses.budget import Budget, stored_bytes
-from pvstat.analyses.ledger import LAST, Rulings, keys_of, rows_of
+from pvstat.analyses.ledger import LAST, Rulings, dealt_before, keys_of, rows_of
 from pvstat.events.record import Events
 from pvstat.taggers.identity import Keys, deal, positions
 
@@ -29,7 +29,7 @@ class Held:
         return Held(self.chunk, self.events.take(mask), self.claims.compress(mask))
 
     def before(self, bound: int, seed: int) -> "Held":
-        return self.keep(positions(keys_of(self.claims), seed) < bound)
+        return self.keep(dealt_before(self.claims, bound, seed))
 
 
 class Reservoir:
@@ -43,6 +43,9 @@ class Reservoir:
 
     def __len__(self) -> int:
         return sum(len(part.events) for part in self._parts)
+
+    def claims(self) -> list[np.ndarray]:
+        return [part.claims for part in self._parts]
 
     def add(self, part: Held, fourth_jets: bool) -> None:
         """`fourth_jets` is of the whole batch, since which events it sends depends on timing."""

@@ -89,14 +89,14 @@ class Plan:
         *,
         jobs: Jobs = None,
         description: str = "Reading events",
+        slow_start: bool = False,
     ) -> Iterator[_Result]:
         """`function` of each chunk and its note, which is drawn only as the chunk is sent out."""
         task = partial(_apply, function, self.skip_unreadable)
         damaged: list[Skipped] = []
         with track(description, len(self.inputs)) as advance:
-            for share, result in map_tasks(
-                task, zip(self.chunks(), notes, strict=False), jobs=jobs
-            ):
+            items = zip(self.chunks(), notes, strict=False)
+            for share, result in map_tasks(task, items, jobs=jobs, slow_start=slow_start):
                 # The pass goes on, so that one repeat of it is enough for any number of files.
                 if isinstance(result, UnreadableError):
                     damaged += result.files

@@ -37,20 +37,23 @@ class Keys:
         return Keys(*(getattr(self, f.name)[events] for f in fields(self)))
 
     def fingerprints(self) -> np.ndarray:
-        """What a saved tagger keeps of its training events."""
+        """Sorted keys, of which an event shares one with each of its copies."""
         return np.sort(np.concatenate([self.shape, self.collision[self.collision != 0]]))
 
-    def digest(self) -> str:
-        """A checksum of the jets, signs included, that does not depend on the events' order."""
-        return f"{_mix(self.detail ^ self.hand).sum():016x}"
+    def checksum(self) -> int:
+        """Of the jets, signs included. It adds up over events, modulo 2⁶⁴."""
+        return int(_mix(self.detail ^ self.hand).sum())
 
     def among(self, fingerprints: np.ndarray) -> np.ndarray:
         """Which events, or their mirror images, left one of these fingerprints."""
-        if not len(fingerprints):
-            return np.zeros(len(self.shape), dtype=bool)
-        keys = np.stack([self.shape, self.collision])
-        nearest = fingerprints.take(np.searchsorted(fingerprints, keys), mode="clip")
-        return (nearest == keys).any(axis=0)
+        return found_in(fingerprints, self.shape) | found_in(fingerprints, self.collision)
+
+
+def found_in(ranked: np.ndarray, keys: np.ndarray) -> np.ndarray:
+    """Which keys are among the sorted ones. `np.isin` would sort those anew each time."""
+    if not len(ranked):
+        return np.zeros(len(keys), dtype=bool)
+    return ranked.take(ranked.searchsorted(keys), mode="clip") == keys
 
 
 def make_keys(events: Events) -> Keys:
