@@ -106,7 +106,7 @@ def cases(size: dict) -> Iterator[Case]:
     yield Case("inspect", f"{events // 4:,} events, LHE", ["pv.lhe"], one, *words)
     options = {"output": "new.root", "events": events // 4, "lambda_pv": 0.7, **one}
     yield Case("simulate", f"{events // 4:,} events", [], options, *reading)
-    for tagger in ("nn", "alpha", "bdt", *["cnn"] * (events < 100_000)):
+    for tagger in ("nn", "alpha", "bdt", "cnn"):
         options = {"tagger": tagger, "output": "out", **one} | (
             {} if tagger == "nn" else {"plots": False}
         )
@@ -117,8 +117,10 @@ def cases(size: dict) -> Iterator[Case]:
     yield Case("score", many, ["pv.root"], options, *reading)
     loading = ("loadtxt", lambda: np.loadtxt("spectrum.csv", delimiter=",", skiprows=1))
     yield Case("bump", f"{size['bins']} bins", ["spectrum.csv"], one, *loading)
-    label, reading = f"{size['sm']:,} events, with the page", ("uproot", read_root("sm.root"))
-    yield Case("hunt", label, ["sm.root"], {"output": "hunted", **one}, *reading)
+    label, reading = f"{size['sm']:,} events", ("uproot", read_root("sm.root"))
+    options = {"output": "hunted", **one}
+    yield Case("hunt", label, ["sm.root"], options | {"plots": False}, *reading)
+    yield Case("hunt", f"{label}, with the page", ["sm.root"], options, *reading)
 
 
 def best_of(work: Callable[[], object]) -> float:

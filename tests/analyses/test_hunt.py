@@ -226,6 +226,10 @@ def test_the_command_writes_everything(cli, mixture, tmp_path):
     local = printed["spectra"][0]["local"]["significance"]
     assert pvstat.fit(folder / "workspace.json").significance == pytest.approx(local, rel=0.2)
 
+    run = cli("hunt", source, *options, "--keep", 0.1, "--no-plots")
+    assert run.stdout.rstrip().endswith("results.json")
+    assert {path.suffix for path in folder.rglob("*.*")} == {".json", ".csv"}
+
     # A second hunt leaves none of the first one's files to be mistaken for its own.
     (folder / "spectra" / "mine.png").touch()
     assert "nothing was tested" in cli("hunt", source, *options, "--min-mass", 6000).stdout

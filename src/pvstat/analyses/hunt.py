@@ -2,11 +2,12 @@
 
 import math
 from collections.abc import Iterable, Sequence
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any
 
 import numpy as np
 
+from pvstat.analyses.hunt_output import MAIN_FILES, write_outputs
 from pvstat.analyses.hunt_passes import FirstPass, Recipe, first_pass, second_pass
 from pvstat.analyses.hunt_results import HuntResult, HuntSettings
 from pvstat.analyses.hunt_scan import combine_spectra, scan_spectra
@@ -20,6 +21,7 @@ from pvstat.anomaly.objects import CONTENT, Preselection
 from pvstat.anomaly.scores import SCORES, fit_scorer
 from pvstat.anomaly.spectra import LOWEST_MASS, mass_edges
 from pvstat.anomaly.survey import Survey
+from pvstat.bumps.bump import check_widths
 from pvstat.config import ConfigSource
 from pvstat.errors import InputError, check_choice, check_seed, check_toys, warn
 from pvstat.events.read import EventSource, Plan, open_events
@@ -55,6 +57,7 @@ def hunt(
     toys: int | None = None,
     ignore_weights: bool = False,
     split_by: str | None = None,
+    plots: bool = True,
     unit: str | None = None,
     sqrt_s: float | None = None,
     config: ConfigSource = None,
@@ -89,6 +92,7 @@ def hunt(
         toys: toys for each spectrum. By default, as many as its p-value needs.
         ignore_weights: count each event once, whatever its weight.
         split_by: a column, such as "process", whose values the score plots show apart.
+        plots: whether `output` gets the plots and the page.
         unit: of the momenta in the files, if not the layout's.
         sqrt_s: the collision energy, if not the file's or 13 TeV.
         config: a TOML file or dict whose `[events]` names the branches.
@@ -110,7 +114,7 @@ def hunt(
     preselection = Preselection(
         lepton_pt=lepton_pt, min_pt=min_pt, max_eta=max_eta, overlap=overlap
     )
-    _check_widths(widths)
+    check_widths(widths)
     check_toys(toys)
     check_seed(seed)
     if "autoencoder" in scores:
@@ -151,11 +155,9 @@ def hunt(
     )
     if output is None:
         return _run(plan, recipe, cuts, edges, settings, jobs)
-    from pvstat.analyses.hunt_output import MAIN_FILES, write_outputs
-
     check_folder(output, MAIN_FILES, plan.paths)
     result = _run(plan, recipe, cuts, edges, settings, jobs)
-    write_outputs(result, output, plan.paths, jobs)
+    write_outputs(result, output, plan.paths, jobs, plots=plots)
     return result
 
 
@@ -247,12 +249,6 @@ def _edges(settings: HuntSettings) -> np.ndarray:
             f"{_MOST_BINS}; change --min-mass or --bin-width"
         )
     return edges
-
-
-def _check_widths(widths: Any) -> None:
-    whole = np.shape(widths) == (2,) and all(isinstance(width, Integral) for width in widths)
-    if not whole or not 1 <= widths[0] <= widths[1]:
-        raise InputError(f"--widths is {widths!r}; give two numbers of bins, with 1 ≤ MIN ≤ MAX")
 
 
 def _several(value: Any) -> list[Any]:

@@ -1,5 +1,7 @@
 """A hunt's result in words and table cells, for the terminal and the page alike."""
 
+import re
+
 from pvstat.analyses.hunt_results import HuntedSpectrum, HuntResult
 from pvstat.bumps.results import GlobalTest
 from pvstat.report.rounding import p_value, statistic
@@ -91,3 +93,8 @@ def cautions(result: HuntResult) -> list[str]:
 def _window(spectrum: HuntedSpectrum) -> str:
     digits = 0 if spectrum.window.low >= 100 else 2
     return f"{spectrum.window.low:.{digits}f}–{spectrum.window.high:.{digits}f}"
+
+
+def file_of(spectrum: HuntedSpectrum, ending: str) -> str:
+    stem = re.sub(r"[ +]", "_", f"{spectrum.name} {spectrum.cut}").replace("%", "pct")
+    return f"spectra/{stem}.{ending}"

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from pvstat.analyses.dataset import source_files
-from pvstat.analyses.search_outputs import check_folder, write_folder
+from pvstat.analyses.search_outputs import FILES, write_folder
 from pvstat.analyses.search_results import SearchResult
 from pvstat.analyses.stream import finish_trial
 from pvstat.analyses.training import plan_training
@@ -12,7 +12,7 @@ from pvstat.analyses.verdict import conclude
 from pvstat.config import ConfigSource, read_config
 from pvstat.events.read import EventSource
 from pvstat.events.selection import Selection
-from pvstat.files import PathLike
+from pvstat.files import PathLike, check_folder
 from pvstat.taggers.interface import Learner
 from pvstat.tasks import Jobs
 
@@ -78,7 +78,7 @@ def search(
         jobs=jobs,
     )
     if output is not None:
-        check_folder(output, source_files(training.plan, config))
+        check_folder(output, FILES, source_files(training.plan, config))
     dataset, rounds = training.start(jobs)
     trial = finish_trial(dataset, run_trial(dataset.events, rounds), jobs)
     model = training.model(trial.rounds[-1], dataset.keys)

@@ -1,24 +1,18 @@
 """The folder that `search` writes."""
 
 import json
-from collections.abc import Sequence
 from pathlib import Path
 
 from pvstat.analyses.dataset import Dataset
 from pvstat.analyses.search_results import SearchResult
 from pvstat.analyses.trial import Trial
-from pvstat.files import PathLike, atomic_path, check_output
+from pvstat.files import PathLike, atomic_path
 from pvstat.taggers.model import OWN
 
 _WORKSPACE, _RESULTS, _TAGGER = "workspace.json", "results.json", "tagger.npz"
 _PAGE = "report.html"
 _PLOTS = ("alpha", "uniform", "output", "fit", "evidence", "scatter")
-_FILES = (_WORKSPACE, _RESULTS, _TAGGER, _PAGE, *(f"{name}.png" for name in _PLOTS))
-
-
-def check_folder(folder: PathLike, inputs: Sequence[PathLike]) -> None:
-    for name in _FILES:
-        check_output(Path(folder, name), inputs)
+FILES = (_WORKSPACE, _RESULTS, _TAGGER, _PAGE, *(f"{name}.png" for name in _PLOTS))
 
 
 def write_folder(
@@ -34,7 +28,7 @@ def write_folder(
     contents[_WORKSPACE] = result.workspace.to_json().encode()
     contents[_RESULTS] = (result.to_json() + "\n").encode()
     replacing = _holds_search(folder)
-    for name in _FILES:
+    for name in FILES:
         path = Path(folder, name)
         if name in contents:
             with atomic_path(path) as scratch:

@@ -91,8 +91,9 @@ class _Findings:
         self.reservoir.add(part.held.keep(~known), part.fourth_jets)
 
     def early_claims(self) -> Iterator[_Claims]:
+        """Those that are dealt before the bound, but not held."""
         bound, none = self.reservoir.bound, np.zeros(0, CLAIM)
-        for claims in chain(self.reservoir.claims(), self._early_spent.groups()):
+        for claims in self._early_spent.groups():
             yield claims.compress(dealt_before(claims, bound, self._seed)), none
         for claims in self._early_near_misses.groups():
             yield none, claims.compress(dealt_before(claims, bound, self._seed))
@@ -119,6 +120,9 @@ def survey(
 
     rulings, census, seen = Rulings(), found.census, 0
     selected, near_misses = Ledger(rulings), Ledger(rulings)
+    for claims in found.reservoir.claims():
+        census -= Census.of(claims)
+        selected.add(claims)
     for claims, missed in doubtful:
         census -= Census.of(claims)
         known = keys_of(claims).among(spent)

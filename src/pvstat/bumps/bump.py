@@ -148,6 +148,12 @@ def _fittable(spectrum: Spectrum, sqrt_s: float) -> Spectrum:
     return spectrum.select(slice(first, stop))
 
 
+def check_widths(widths: Any) -> None:
+    whole = np.shape(widths) == (2,) and all(isinstance(width, Integral) for width in widths)
+    if not whole or not 1 <= widths[0] <= widths[1]:
+        raise InputError(f"--widths is {widths!r}; give two numbers of bins, with 1 ≤ MIN ≤ MAX")
+
+
 def _checked_widths(widths: tuple[int, int] | None, spectrum: Spectrum) -> tuple[int, int]:
     bins = len(spectrum)
     if bins > MOST_BINS:
@@ -156,9 +162,7 @@ def _checked_widths(widths: tuple[int, int] | None, spectrum: Spectrum) -> tuple
         )
     if widths is None:
         widths = (min(2, bins), max(2, bins // 2))
-    whole = np.shape(widths) == (2,) and all(isinstance(width, Integral) for width in widths)
-    if not whole or not 1 <= widths[0] <= widths[1]:
-        raise InputError(f"widths is {widths}; give the least and most bins, with 1 ≤ MIN ≤ MAX")
+    check_widths(widths)
     if widths[0] > bins:
         raise ThinSpectrumError(
             f"{spectrum.name}: no window of {widths[0]} bins fits in {bins}; lower --widths"

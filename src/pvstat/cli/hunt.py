@@ -1,12 +1,21 @@
 """`pvstat hunt`."""
 
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
 import pvstat
 from pvstat.cli.event_options import events_argument, reading_options, skip_option
-from pvstat.cli.options import Pair, config_option, emit, jobs_option, json_option, seed_option
+from pvstat.cli.options import (
+    Pair,
+    config_option,
+    emit,
+    jobs_option,
+    json_option,
+    plots_option,
+    seed_option,
+)
 
 if TYPE_CHECKING:
     from pvstat.analyses.hunt_results import HuntResult
@@ -81,6 +90,7 @@ def _number(name: str, metavar: str, default: float, text: str) -> Any:
 )
 @click.option("--ignore-weights", is_flag=True, help="Count each event once.")
 @click.option("--split-by", metavar="COLUMN", help="Plot the scores by this column's values.")
+@plots_option
 @reading_options
 @skip_option
 @config_option
@@ -95,14 +105,13 @@ def command(as_json: bool, **options: Any) -> None:
     every window, spectrum, score and cut. If no fit describes its spectrum, the exit status is 1.
     """
     result = pvstat.hunt(**options)
-    emit(result, as_json, lambda result: _describe(result, options["output"]))
+    listing = Path(options["output"], "report.html" if options["plots"] else "results.json")
+    emit(result, as_json, lambda result: _describe(result, listing))
     if result.global_.significance is None:
         raise SystemExit(1)
 
 
-def _describe(result: "HuntResult", folder: str) -> str:
-    from pathlib import Path
-
+def _describe(result: "HuntResult", listing: Path) -> str:
     from pvstat.analyses import hunt_summary as summary
     from pvstat.report.terminal import aligned
 
@@ -115,6 +124,6 @@ def _describe(result: "HuntResult", folder: str) -> str:
             *lines,
             summary.headline(result),
             f"All {result.trials} scanned and {len(result.skipped)} skipped spectra are in "
-            f"{Path(folder, 'report.html')}",
+            f"{listing}",
         ]
     )

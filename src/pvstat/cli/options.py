@@ -10,6 +10,9 @@ from pvstat.records import Record
 
 _Result = TypeVar("_Result", bound=Record)
 
+plots_option = click.option(
+    "--plots/--no-plots", default=True, help="Draw the plots and their page."
+)
 json_option = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
 seed_option = click.option(
     "--seed", type=click.IntRange(min=0), default=0, show_default=True, help="Random seed."

@@ -12,7 +12,14 @@ from pvstat.cli.event_options import (
     selection_options,
     skip_option,
 )
-from pvstat.cli.options import config_option, emit, jobs_option, json_option, seed_option
+from pvstat.cli.options import (
+    config_option,
+    emit,
+    jobs_option,
+    json_option,
+    plots_option,
+    seed_option,
+)
 from pvstat.cli.tagger_options import describe_search, memory_option, tagger_options
 
 
@@ -24,7 +31,7 @@ from pvstat.cli.tagger_options import describe_search, memory_option, tagger_opt
 @reading_options
 @skip_option
 @memory_option
-@click.option("--plots/--no-plots", default=True, help="Draw the plots and their page.")
+@plots_option
 @config_option
 @seed_option
 @jobs_option

@@ -11,12 +11,14 @@ from pvstat.bumps.spectrum import Spectrum
 from pvstat.report.bump_text import describe_span
 from pvstat.report.figures import BLUE, ORANGE, RED, literal, new_figure, styled
 
+_MARGINS = {"left": 0.145, "right": 0.96, "bottom": 0.11, "top": 0.95, "hspace": 0.08}
+
 
 @styled()
 def plot_bump(result: BumpResult) -> Figure:
     """The data and background above, and each bin's significance below."""
     spectrum, expected, window = result.spectrum, result.background.expected, result.window
-    figure, (top, bottom) = new_figure((3, 1), size=(8, 7))
+    figure, (top, bottom) = new_figure((3, 1), size=(8, 7), margins=_MARGINS)
     _draw_counts(top, spectrum)
     parameters = result.background.parameters
     name = f"Fit, {parameters} parameters" if parameters else "Given background"
