@@ -85,8 +85,58 @@ def turning_with_energy(pt, eta, phi, angle):
     return np.tanh(2 * np.sin(phi[1]) * (eta[1] - eta[0])) * halves(pt.sum(axis=0), angle)
 
 
-TUNED_ON = (forward_corner, massive_corner, boosted_corner, fourth_jet, hidden_from_alpha)
-UNSEEN = (collinear_corner, fourth_jet_plane, turning_with_energy)
+def energetic_corner(pt, eta, phi, angle):
+    """2% of the events: a hard second jet, and a central third one."""
+    central = ~highest(np.abs(eta[2]), 0.7)
+    return highest(central * pt[1], 0.02) * np.sign(np.sin(phi[1]) * (eta[0] - eta[1]))
+
+
+def round_corner(pt, eta, phi, angle):
+    """The 2% of the events that are nearest to one point in the third jet's η and |φ|."""
+    return ~highest(np.hypot(eta[2] + 0.8, np.abs(phi[2]) - 2), 0.98) * np.sign(phi[2])
+
+
+def softest_three(pt, eta, phi, angle):
+    """The sign of the triple product of jets 2, 3 and 4."""
+    direction = np.stack([np.cos(phi), np.sin(phi), np.sinh(eta)], axis=-1)
+    return np.sign((np.cross(direction[1], direction[2]) * direction[3]).sum(axis=-1)) * (pt[3] > 0)
+
+
+def fourth_jet_harmonic(pt, eta, phi, angle):
+    """The second harmonic of the angle from jet 1 to jet 4, times their gap in η."""
+    return np.sin(2 * phi[3]) * np.tanh(eta[3] - eta[0]) * (pt[3] > 0)
+
+
+def turning_with_rapidity(pt, eta, phi, angle):
+    """α itself, with a sign that turns at the median |η| of the third jet for each |α|."""
+    return angle * halves(np.abs(eta[2]), angle)
+
+
+def chequered(pt, eta, phi, angle):
+    """The sign of α, turned once by the hardest jet's pT and again by the leading pair's gap."""
+    return np.sign(angle) * halves(pt[0], angle) * halves(np.abs(eta[0] - eta[1]), angle)
+
+
+def turning_with_mass(pt, eta, phi, angle):
+    """A twist of jets 1 and 3, whose sign turns at the median mass of jets 2 and 3 for each |α|."""
+    mass = pt[1] * pt[2] * (np.cosh(eta[1] - eta[2]) - np.cos(phi[1] - phi[2]))
+    return np.sin(phi[2]) * np.tanh(eta[2] - eta[0]) * halves(mass, angle)
+
+
+def middle_band(pt, eta, phi, angle):
+    """α leans one way in the middle half of the second jet's pT, and the other way outside it."""
+    return np.tanh(2 * angle) * halves(np.abs(np.log(pt[1] / np.median(pt[1]))), angle)
+
+
+TUNED_ON = (
+    *(forward_corner, massive_corner, boosted_corner, fourth_jet),
+    *(hidden_from_alpha, turning_with_energy, turning_with_rapidity, chequered),
+)
+UNSEEN = (
+    *(collinear_corner, energetic_corner, round_corner),
+    *(fourth_jet_plane, softest_three, fourth_jet_harmonic),
+    *(turning_with_mass, middle_band),
+)
 ASYMMETRIES = {f.__name__: f for f in (*UNSEEN, *TUNED_ON)}
 
 

@@ -91,6 +91,22 @@ def test_the_scan_finds_a_small_corner_and_what_is_odd_in_it():
         assert np.corrcoef(corner(table[:, None]), signs * truth)[0, 1] > 0.8
 
 
+def test_the_mosaic_follows_a_sign_that_turns_twice_and_stays_empty_on_noise():
+    rng = np.random.default_rng(0)
+    table = rng.normal(size=(40_000, 12)).astype(np.float32)
+    truth = 0.5 * table[:, 10] * np.sign(table[:, 1] - 0.5) * np.sign(table[:, 6] + 0.25)
+    signs = np.where(rng.logistic(size=40_000) < truth, 1, -1)
+    weights, scan, idle = np.ones(40_000, dtype=np.float32), CornerScan(8, 4), CornerScan(8, 4)
+    idle.update(torch.from_numpy(table), weights)
+    assert np.abs(idle.mosaic(table[:, None])).mean() < 0.02
+    table[:, 8:] *= signs[:, None]
+    scan.update(torch.from_numpy(table), weights)
+    assert sorted(scan.mosaic.splits) == [(1, 36), (6, 30)]
+    np.testing.assert_allclose(scan.mosaic(table[:, None]), signs * truth, rtol=0.25, atol=0.02)
+    mirrored = table * np.float32([1] * 8 + [-1] * 4)
+    np.testing.assert_array_equal(scan.mosaic(mirrored[:, None]), -scan.mosaic(table[:, None]))
+
+
 def test_a_soft_edge_tilts_to_follow_a_slanted_boundary():
     rng = np.random.default_rng(0)
     even = rng.normal(size=(20_000, 5)).astype(np.float32)

@@ -30,12 +30,12 @@ def test_a_saved_tagger_gives_the_same_bits(frozen_tagger, tmp_path, tagger, pre
     assert model.fingerprints.tolist() == [3, 2**63]
 
 
-@pytest.mark.parametrize(("tagger", "preset"), KINDS)
-def test_files_of_version_1_still_give_their_values(repository, tagger, preset):
+@pytest.mark.parametrize("name", [*map("_".join, KINDS), "nn_mosaic"])
+def test_files_of_version_1_still_give_their_values(repository, name):
     """Changing a feature or a layer changes what old files mean, so it needs a new version."""
     folder = repository / "tests" / "stored" / "taggers_v1"
-    expected = json.loads((folder / "f.json").read_text())[f"{tagger}_{preset}"]
-    f = load_model(folder / f"{tagger}_{preset}.npz")(EVENTS)
+    expected = json.loads((folder / "f.json").read_text())[name]
+    f = load_model(folder / f"{name}.npz")(EVENTS)
     np.testing.assert_allclose(f, expected, rtol=0, atol=1e-3 * np.std(expected))
 
 

@@ -1,8 +1,8 @@
 """An exhaustive scan for one corner of phase space where an odd feature is asymmetric.
 
 Gradient descent needs several times more events to notice a small region than a scan does. The
-corner is a box in the even features. Outside it, f is 0. Inside, f is a sum of a few terms, each
-an odd feature, alone or times an even one. A small box is then widened, and given soft edges.
+corner is a box in the even features. Outside it, f is 0. Inside, f is a sum of a few terms. A
+small box is then widened, and given soft edges.
 """
 
 from collections.abc import Sequence
@@ -11,15 +11,16 @@ from dataclasses import dataclass
 import numpy as np
 
 from pvstat.taggers.edges import fit_edges, let_through
-from pvstat.taggers.spans import BINS, FEWEST, PRICE, add_by_bin, best_spans, histograms
+from pvstat.taggers.mosaic import Mosaic, fit_mosaic
+from pvstat.taggers.spans import BINS, FEWEST, PRICE, add_by_bin, best_spans, bin_of, histograms
 from pvstat.taggers.tensors import Tensor, torch
+from pvstat.taggers.terms import Term, fit_terms, sum_terms, to_numpy
 from pvstat.taggers.views import SOFT_LIMIT
 
 _MOST_SEEDS = 4
 _SEED_BUDGET = 600_000  # events × seeds in one scan
 _WIDEST = 0.3
 _SWEEPS = 4
-_MOST_TERMS = 6
 _MARGIN = 8  # bins, which is one standard deviation
 _SOFTENED = 0.25  # the most events in a box that is given soft edges
 _FIRST_SHARPNESS = 4.0
@@ -29,8 +30,6 @@ _RESCAN_GROWTH = 1.4
 
 Box = dict[int, tuple[int, int]]
 """For each even feature that is cut on, its first bin and the one past its last."""
-Term = tuple[tuple[int, ...], float]
-"""The features to multiply, and their slope."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,9 +42,9 @@ class Corner:
     def __call__(self, features: np.ndarray) -> np.ndarray:
         """f, from a view with one position."""
         table = features[:, 0]
-        f = _sum_terms(self.terms, torch.from_numpy(table))
+        f = sum_terms(self.terms, torch.from_numpy(table))
         for feature, low, high in self.cuts:
-            bins = _bin(table[:, feature])
+            bins = bin_of(table[:, feature])
             f *= (bins >= low) & (bins < high)
         if self.edges is not None:
             f *= let_through(self.edges, table).prod(axis=0)
@@ -53,10 +52,11 @@ class Corner:
 
 
 class CornerScan:
-    """Keeps the best corner so far, as a `box` and with `soft` edges."""
+    """Keeps the best corner so far, as a `box` and with `soft` edges, and a `mosaic` from it."""
 
     def __init__(self, even: int, odd: int) -> None:
         self.box = self.soft = Corner()
+        self.mosaic = Mosaic()
         self._bins = np.zeros((even, 0), dtype=np.uint8)
         self._sums = np.zeros((even, BINS, 2 * odd), dtype=np.float32)
 
@@ -69,17 +69,21 @@ class CornerScan:
         found = []
         for start in [self.box] * bool(self.box.terms) + self._seeds():
             # Further terms would stand in for cuts that do the job better.
-            signed = _sum_terms(start.terms[:1], table) * weights
+            signed = sum_terms(start.terms[:1], table) * weights
             signed /= np.sqrt(np.mean(signed**2)) or 1
             box = self._grow({feature: (low, high) for feature, low, high in start.cuts}, signed)
             rows = self._inside(box)
             fitted = rows[:_MOST_FITTED]
-            worth, terms = _fit_terms(_to_numpy(table[fitted]), weights[fitted], even)
+            worth, terms = fit_terms(to_numpy(table[fitted]), weights[fitted], even)
             cuts = tuple((cut, int(low), int(high)) for cut, (low, high) in box.items())
             worth = worth * len(rows) / max(len(fitted), 1) - PRICE * len(box)
             found.append((worth, Corner(cuts, terms)))
         worth, self.box = max(found, key=lambda each: each[0])
         self.soft = self._soften(table, weights) if worth > PRICE else self.box
+        if worth > PRICE:
+            edges = [(cut, end) for cut, *ends in self.box.cuts for end in ends if 0 < end < BINS]
+            starts = [Mosaic(self.box.terms, tuple(edges)), self.mosaic]
+            self.mosaic = fit_mosaic(starts, table, self._bins, weights)
 
     def _soften(self, table: Tensor, weights: np.ndarray) -> Corner:
         """The box, with fitted edges if it is small. The networks do better on a large one."""
@@ -97,12 +101,12 @@ class CornerScan:
             edge[-1] = edge[cut] * SOFT_LIMIT * (1 - 2 * place / BINS)
         wider = tuple((cut, low - _MARGIN, high + _MARGIN) for cut, low, high in cuts)
         rows = self._inside({cut: (low, high) for cut, low, high in wider})[:_MOST_FITTED]
-        near, weights = _to_numpy(table[rows]), weights[rows]
-        signed = _sum_terms(self.box.terms[:1], torch.from_numpy(near)) * weights
+        near, weights = to_numpy(table[rows]), weights[rows]
+        signed = sum_terms(self.box.terms[:1], torch.from_numpy(near)) * weights
         edges = fit_edges(edges, near[:, :even], signed)
         passed = let_through(edges, near).prod(axis=0)
         most = max(float(passed.max(initial=0)), 1e-6)
-        _, terms = _fit_terms(near, weights * passed / most, even)
+        _, terms = fit_terms(near, weights * passed / most, even)
         return Corner(wider, tuple((names, slope / most) for names, slope in terms), edges)
 
     def _take_in(self, table: Tensor, weights: np.ndarray) -> None:
@@ -110,8 +114,8 @@ class CornerScan:
         parts = [self._bins]
         for start in range(0, len(table), 2048):
             rows = slice(start, start + 2048)
-            part = _to_numpy(table[rows])
-            parts.append(_bin(part[:, :even].T))
+            part = to_numpy(table[rows])
+            parts.append(bin_of(part[:, :even].T))
             terms = part[:, even:] * weights[rows, None]
             add_by_bin(self._sums, parts[-1], np.concatenate([terms, terms * terms], axis=1))
         self._bins = np.concatenate(parts, axis=1)
@@ -158,42 +162,3 @@ class CornerScan:
         for feature, (low, high) in box.items():
             inside &= (self._bins[feature] >= int(low)) & (self._bins[feature] < int(high))
         return np.flatnonzero(inside)
-
-
-def _to_numpy(stored: Tensor) -> np.ndarray:
-    return stored.float().cpu().numpy()
-
-
-def _bin(scaled: np.ndarray) -> np.ndarray:
-    bins = (scaled + np.float32(SOFT_LIMIT)) * np.float32(BINS / (2 * SOFT_LIMIT))
-    return bins.clip(0, BINS - 1).astype(np.uint8, order="C")
-
-
-def _sum_terms(terms: Sequence[Term], table: Tensor) -> np.ndarray:
-    f = np.zeros(len(table), dtype=np.float32)
-    for features, slope in terms:
-        f += slope * np.prod([_to_numpy(table[:, feature]) for feature in features], axis=0)
-    return f
-
-
-def _fit_terms(table: np.ndarray, weights: np.ndarray, even: int) -> tuple[float, tuple[Term, ...]]:
-    """Log-odds to first order, from the terms that pay their price; and χ² less those prices."""
-    odd = table[:, even:] * weights[:, None]
-    factors = np.c_[table[:, :even], np.ones_like(weights)]
-    variances = np.square(odd).T @ np.square(factors) + FEWEST
-    prices = PRICE * np.r_[np.full(even, 2), 1]
-    columns, chosen = np.zeros((len(table), 0)), []
-    slopes, worth, paid = np.zeros(0), 0.0, 0.0
-    for _ in range(_MOST_TERMS):
-        left = (1 - columns @ slopes).astype(np.float32)
-        gains = ((odd.T * left) @ factors) ** 2 / variances - prices
-        best, factor = map(int, np.unravel_index(gains.argmax(), gains.shape))
-        columns = np.c_[columns, odd[:, best] * factors[:, factor]]
-        sums = columns.sum(axis=0)
-        refitted = np.linalg.solve(columns.T @ columns + FEWEST * np.eye(len(sums)), sums)
-        paid += prices[factor]
-        if refitted @ sums - paid <= worth:
-            break
-        slopes, worth = refitted, refitted @ sums - paid
-        chosen.append((even + best, factor) if factor < even else (even + best,))
-    return worth, tuple(zip(chosen, (2 * slopes).tolist(), strict=True))

@@ -52,7 +52,7 @@ class EnsembleLearner:
     def __init__(self, designs: Sequence[Design], device: str) -> None:
         self._designs, self._device = designs, device
         self._trainers: list[_Trainer] = []
-        self._stack = Stack(sum(len(design.rates) + 2 * design.corner for design in designs))
+        self._stack = Stack(sum(len(design.rates) + 3 * design.corner for design in designs))
 
     def __call__(self, events: Events, rng: np.random.Generator) -> Ensemble:
         if not self._trainers:
@@ -128,7 +128,7 @@ class _Trainer:
             self._average.lerp_(self._parameters.detach(), smoothing)
 
     def _team(self) -> Team:
-        corners = (self._scan.box, self._scan.soft) if self._scan else ()
+        corners = (self._scan.box, self._scan.soft, self._scan.mosaic) if self._scan else ()
         return Team(self._network, self._average.cpu().numpy().copy(), corners)
 
     def _tensor(self, array: np.ndarray) -> Tensor:

@@ -31,6 +31,7 @@ _HOMES = {
     "Inputs": "taggers.inputs",
     "JetPairs": "taggers.features",
     "Model": "taggers.model",
+    "Mosaic": "taggers.mosaic",
     "OddNetwork": "taggers.odd_network",
     "OrderedJets": "taggers.features",
     "PaperCnn": "taggers.paper_networks",

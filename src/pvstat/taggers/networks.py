@@ -8,6 +8,7 @@ import numpy as np
 from pvstat.events.record import Events
 from pvstat.taggers.corner import Corner
 from pvstat.taggers.interface import in_slices
+from pvstat.taggers.mosaic import Mosaic
 from pvstat.taggers.tensors import Shapes, Tensor, one_thread, split_layers, torch
 
 _SLICE = 8192
@@ -33,7 +34,7 @@ class Team:
 
     architecture: Architecture
     parameters: np.ndarray
-    corners: tuple[Corner, ...] = ()
+    corners: tuple[Corner | Mosaic, ...] = ()
     """More members, which come last."""
 
     def __call__(self, features: np.ndarray) -> np.ndarray:

@@ -3,12 +3,18 @@
 import numpy as np
 
 from pvstat.jit import njit
+from pvstat.taggers.views import SOFT_LIMIT
 
 BINS = 64
 PRICE = 9.0
 """What one more cut or odd feature must add to χ², which chance alone seldom does."""
 FEWEST = 20.0
 """Added to each variance, so that a handful of events cannot win."""
+
+
+def bin_of(scaled: np.ndarray) -> np.ndarray:
+    bins = (scaled + np.float32(SOFT_LIMIT)) * np.float32(BINS / (2 * SOFT_LIMIT))
+    return bins.clip(0, BINS - 1).astype(np.uint8, order="C")
 
 
 @njit()
@@ -26,12 +32,15 @@ def histograms(
     bins: np.ndarray, features: np.ndarray, rows: np.ndarray, values: np.ndarray
 ) -> np.ndarray:
     """The sums of these rows' values, and of their squares, in each bin of each feature."""
-    sums, chosen = np.zeros((2, len(features), BINS)), values[rows]
+    sums, chosen = np.zeros((len(features), BINS, 2)), values[rows]
+    places = rows.astype(np.uint32)  # unsigned, to spare numba its check for negative indices
     for index, feature in enumerate(features):
-        for place, row in enumerate(rows):
-            sums[0, index, bins[feature, row]] += chosen[place]
-            sums[1, index, bins[feature, row]] += chosen[place] ** 2
-    return sums
+        own, total = bins[feature], sums[index]
+        for event in range(len(places)):
+            found, value = own[places[event]], chosen[event]
+            total[found, 0] += value
+            total[found, 1] += value * value
+    return sums.transpose(2, 0, 1)
 
 
 def best_spans(

@@ -1,0 +1,116 @@
+"""An asymmetry whose sign or size changes abruptly from one part of phase space to the next.
+
+A few splits, each of one even feature, make a grid of cells. f is one odd function, times a slope
+of each cell's own. Networks need many more events to learn such steps.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from pvstat.taggers.spans import BINS, FEWEST, PRICE, bin_of, histograms
+from pvstat.taggers.tensors import Tensor, torch
+from pvstat.taggers.terms import Term, fit_terms, sum_terms, to_numpy
+
+_MOST_SPLITS = 4
+_SWEEPS = 3
+_PRICE_OF_CELL = 2.0
+_MOST_SPLIT, _MOST_FITTED = 200_000, 100_000  # events
+
+Split = tuple[int, int]
+"""A feature, and the first bin of its upper side."""
+
+
+@dataclass(frozen=True, eq=False)
+class Mosaic:
+    terms: tuple[Term, ...] = ()
+    splits: tuple[Split, ...] = ()
+    slopes: np.ndarray = field(default_factory=lambda: np.zeros(1, np.float32))
+
+    def __call__(self, features: np.ndarray) -> np.ndarray:
+        """f, from a view with one position."""
+        table = features[:, 0]
+        bins = {feature: bin_of(table[:, feature]) for feature, _ in self.splits}
+        cells = _cells(self.splits, bins, len(table))
+        return self.slopes[cells] * sum_terms(self.terms, torch.from_numpy(table))
+
+
+def fit_mosaic(
+    starts: Sequence[Mosaic], table: Tensor, bins: np.ndarray, weights: np.ndarray
+) -> Mosaic:
+    """Improve the best of `starts`. `bins` are the even features', as (features, events)."""
+    sample = table[:_MOST_SPLIT]
+
+    def worth_of(start: Mosaic) -> tuple[float, list[Split], np.ndarray]:
+        signed = _unit(sum_terms(start.terms[:1], sample) * weights[:_MOST_SPLIT])
+        splits = list(start.splits[:_MOST_SPLITS])
+        return (
+            _fit_slopes(_cells(splits, bins, len(sample)), len(splits), signed)[0],
+            splits,
+            signed,
+        )
+
+    _, first_splits, signed = max(map(worth_of, starts), key=lambda each: each[0])
+    splits = _grow(first_splits, bins, signed)
+    cells, rows = _cells(splits, bins, len(sample)), slice(_MOST_FITTED)
+    factors = _unit(_fit_slopes(cells, len(splits), signed)[1][cells[rows]])
+    _, terms = fit_terms(to_numpy(table[rows]), factors * weights[rows], len(bins))
+    signed = sum_terms(terms, table) * weights
+    _, slopes = _fit_slopes(_cells(splits, bins, len(table)), len(splits), _unit(signed))
+    return Mosaic(terms, splits, slopes / _size(signed))
+
+
+def _grow(splits: list[Split], bins: np.ndarray, signed: np.ndarray) -> tuple[Split, ...]:
+    """Add, move and drop splits while that raises the cells' χ² enough."""
+
+    def add_best() -> None:
+        cells, gains = _cells(splits, bins, len(signed)), np.full((len(bins), BINS), -PRICE)
+        for cell in range(2 ** len(splits)):
+            rows = np.flatnonzero(cells == cell)
+            below = histograms(bins, np.arange(len(bins)), rows, signed).cumsum(axis=2)
+            whole = below[..., -1:]
+            gains += _chi2(*below) + _chi2(*whole - below) - _chi2(*whole) - _PRICE_OF_CELL
+        if gains.max() > 0:
+            feature, last = divmod(int(gains.argmax()), BINS)
+            splits.append((feature, last + 1))
+
+    for _ in range(_SWEEPS):
+        before = splits.copy()
+        if len(splits) < _MOST_SPLITS:
+            add_best()
+        for _ in range(len(splits)):
+            del splits[0]
+            add_best()
+        if splits == before:
+            break
+    return tuple(splits)
+
+
+def _cells(
+    splits: Sequence[Split], bins: np.ndarray | dict[int, np.ndarray], events: int
+) -> np.ndarray:
+    cells = np.zeros(events, np.uint8)
+    for feature, first in splits:
+        cells = 2 * cells + (bins[feature][:events] >= first)
+    return cells
+
+
+def _fit_slopes(cells: np.ndarray, splits: int, signed: np.ndarray) -> tuple[float, np.ndarray]:
+    """χ² less the prices; and log-odds to first order, shrunk by the χ² that noise alone gives."""
+    sums, squares = (np.bincount(cells, part, 2**splits) for part in (signed, signed**2))
+    chi2 = _chi2(sums, squares)
+    slopes = 2 * sums / (squares + FEWEST) * (1 - 1 / np.maximum(chi2, 1))
+    return chi2.sum() - PRICE * splits - _PRICE_OF_CELL * len(chi2), slopes.astype(np.float32)
+
+
+def _chi2(sums: np.ndarray, squares: np.ndarray) -> np.ndarray:
+    return sums**2 / (squares + FEWEST)
+
+
+def _size(values: np.ndarray) -> np.float32:
+    return np.sqrt(np.mean(values**2)) or np.float32(1)
+
+
+def _unit(values: np.ndarray) -> np.ndarray:
+    return values / _size(values)

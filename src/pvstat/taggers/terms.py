@@ -1,0 +1,47 @@
+"""Log-odds as a sum of a few terms, each an odd feature, alone or times an even one."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from pvstat.taggers.spans import FEWEST, PRICE
+from pvstat.taggers.tensors import Tensor
+
+_MOST_TERMS = 6
+
+Term = tuple[tuple[int, ...], float]
+"""The features to multiply, and their slope."""
+
+
+def to_numpy(stored: Tensor) -> np.ndarray:
+    return stored.float().cpu().numpy()
+
+
+def sum_terms(terms: Sequence[Term], table: Tensor) -> np.ndarray:
+    f = np.zeros(len(table), dtype=np.float32)
+    for features, slope in terms:
+        f += slope * np.prod([to_numpy(table[:, feature]) for feature in features], axis=0)
+    return f
+
+
+def fit_terms(table: np.ndarray, weights: np.ndarray, even: int) -> tuple[float, tuple[Term, ...]]:
+    """Log-odds to first order, from the terms that pay their price; and χ² less those prices."""
+    odd = table[:, even:] * weights[:, None]
+    factors = np.c_[table[:, :even], np.ones_like(weights)]
+    variances = np.square(odd).T @ np.square(factors) + FEWEST
+    prices = PRICE * np.r_[np.full(even, 2), 1]
+    columns, chosen = np.zeros((len(table), 0)), []
+    slopes, worth, paid = np.zeros(0), 0.0, 0.0
+    for _ in range(_MOST_TERMS):
+        left = (1 - columns @ slopes).astype(np.float32)
+        gains = ((odd.T * left) @ factors) ** 2 / variances - prices
+        best, factor = map(int, np.unravel_index(gains.argmax(), gains.shape))
+        columns = np.c_[columns, odd[:, best] * factors[:, factor]]
+        sums = columns.sum(axis=0)
+        refitted = np.linalg.solve(columns.T @ columns + FEWEST * np.eye(len(sums)), sums)
+        paid += prices[factor]
+        if refitted @ sums - paid <= worth:
+            break
+        slopes, worth = refitted, refitted @ sums - paid
+        chosen.append((even + best, factor) if factor < even else (even + best,))
+    return worth, tuple(zip(chosen, (2 * slopes).tolist(), strict=True))
