@@ -32,6 +32,8 @@ from pvstat.significance import log_p_of
 # response is then as far from linear as it can be.
 STUDIES = {
     "one": ({"systematics": {"twist": twist(0.01)}}, 0.0, 1),
+    "large": ({"systematics": {"twist": twist(0.03)}}, 0.0, 1),
+    "largest": ({"systematics": {"twist": twist(0.1)}}, 0.0, 1),
     "ten": ({"systematics": TEN}, 0.1, 1),
     "helices": ({"systematics": HELICES}, 0.1, 6),
     "efficiency": ({"efficiency": WEAK_REGIONS}, 0.1, 3),

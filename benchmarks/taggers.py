@@ -49,8 +49,8 @@ def main():
     options = parser.parse_args()
 
     truth_name = "log_odds_flavour" if options.flavour else "log_odds"
-    if options.images == "calo":
-        truth_name = f"parton_{truth_name}"
+    if options.images == "calo":  # which tell quarks from gluons by their width
+        truth_name = "parton_log_odds_flavour"
     for choice in options.taggers:
         tagger, _, preset = choice.partition(":")
         inputs = Inputs(

@@ -1,6 +1,7 @@
 import json
 from dataclasses import replace
 
+import awkward as ak
 import numpy as np
 import pyhf
 import pytest
@@ -8,6 +9,7 @@ from detector_samples import Linear, balanced_jets, learn_linear, three_jets, wi
 
 import pvstat
 from pvstat import InputError, PvstatWarning
+from pvstat.events.angles import wrap
 from pvstat.events.coordinates import alpha
 from pvstat.events.record import Events
 
@@ -52,6 +54,33 @@ def test_a_declared_twist_is_no_discovery_and_its_pull_is_the_true_one():
     assert pull.constraint > 0.7
     assert declared.extra_ndf == 1
     assert declared.tagger.p_value_bound is None
+
+
+def test_a_twist_to_which_alpha_responds_far_from_linearly_is_no_discovery():
+    events = balanced_jets(30_000)
+    events = with_jets(events, phi=events.jets.phi + 0.15 * events.jets.eta)
+    declared = {"twist": {"type": "twist", "size": 0.1}, "scale": {"type": "scale", "size": 0.4}}
+    assert search(events, tagger="alpha").significance > 10
+    result = search(events, declared, tagger="alpha")
+    assert result.significance < 2
+    twist, scale = result.effects
+    assert twist.shape_error > 0.3 * twist.shift
+    assert scale.shape_error < 1e-6
+
+
+@pytest.mark.parametrize("sides", [("up",), ("up", "down")])
+def test_so_is_one_that_is_stored_in_columns(sides):
+    jets = balanced_jets(30_000).jets
+    phi = {
+        name: wrap(jets.phi + size * jets.eta).reshape(-1, 3)
+        for name, size in (("phi", 0.15), ("up", 0.25), ("down", 0.05))
+    }
+    columns = {"pt": jets.pt.reshape(-1, 3), "eta": jets.eta.reshape(-1, 3), **phi}
+    arrays = {f"Jet_{name}": ak.from_regular(values) for name, values in columns.items()}
+    stored = {"type": "momentum"} | {side: {"phi": f"Jet_{side}"} for side in sides}
+    result = search(ak.Array(arrays), {"twist": stored}, tagger="alpha")
+    assert result.significance < 2
+    assert result.effects[0].shape_error > 0.3 * result.effects[0].shift
 
 
 def test_a_twist_that_saturates_the_tagger_is_still_covered():

@@ -28,7 +28,7 @@ class Detector:
         return sum((effect.columns for effect in self.effects), known)
 
 
-def read_detector(config: Section, selection: Selection) -> Detector:
+def read_detector(config: Section, selection: Selection, tagger: str = "") -> Detector:
     table = config.section("systematics")
     effects, declared = [], []
     for name, given in table.values.items():
@@ -39,6 +39,8 @@ def read_detector(config: Section, selection: Selection) -> Detector:
         else:
             declared.append(read_declared(name, table.section(name)))
             declared[-1].check_regions([])
+    if tagger == "alpha":  # a trained tagger's variation is doubted in any case
+        effects = [effect.probing_far() for effect in effects]
     return Detector(read_efficiency(config), tuple(effects), tuple(declared))
 
 

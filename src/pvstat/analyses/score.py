@@ -67,7 +67,7 @@ def score(
     given: dict[str, Any] = {name: value for name, value in cuts.items() if value is not None}
     selection = Selection(**vars(tagger.selection) | given)
     options = read_config(config)
-    detector, variable = read_detector(options, selection), read_variable(options)
+    detector, variable = read_detector(options, selection, tagger.name), read_variable(options)
     check_visible(detector, options, tagger.inputs)
     budget = Budget.of(memory)
     plan = plan_reading(

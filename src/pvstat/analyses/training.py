@@ -96,7 +96,7 @@ def plan_training(
     inputs = Inputs(extras=names, images=images or ("calo" if tagger == "cnn" else None))
     check_choice(tagger, preset, inputs, device)
     name = tagger if isinstance(tagger, str) else OWN
-    budget, detector = Budget.of(memory, name, preset), read_detector(config, selection)
+    budget, detector = Budget.of(memory, name, preset), read_detector(config, selection, name)
     effects = detector.effects
     if not systematics:
         detector = Detector(detector.efficiency)

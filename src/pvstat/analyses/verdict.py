@@ -90,10 +90,11 @@ def _tagger_result(trial: Trial, log_odds: bool, *, bounded: bool) -> TaggerResu
 def _vary(
     effect: Effect, response: Response, data: Pairs, trained: bool
 ) -> tuple[Variation, EffectResult]:
-    if not (response.rates > 0).all():
+    nominal_up_down = response.rates[[abs(shift) <= 1 for shift in effect.slope]]
+    if not (nominal_up_down > 0).all():
         raise InputError(f"systematic {effect.name!r} leaves no events; check its size and units")
-    smoothed = smooth(response, list(effect.slope.values()), data, trained=trained)
-    _, up, *down = (response.rates - 1).tolist()
+    smoothed = smooth(response, effect.slope, data, trained=trained)
+    _, up, *down = (nominal_up_down - 1).tolist()
     return smoothed.variation, EffectResult(
         name=effect.name,
         type=effect.type,

@@ -69,9 +69,17 @@ class StoredMomentum:
     names: Mapping[int, Mapping[str, str]]
     """By shift, the column that replaces each of pt, eta, phi and mass."""
 
+    @property
+    def moves_angles(self) -> bool:
+        return any(parts.keys() & {"eta", "phi"} for parts in self.names.values())
+
     def __call__(self, events: Events, shift: float) -> Events:
+        """Any whole shift: the stored change is repeated, so a turn in φ does no harm."""
         jets = events.jets
-        parts = {part: jets.columns[name] for part, name in self.names[int(shift)].items()}
+        parts = {
+            part: jets.columns[name] + (abs(shift) - 1) * (jets.columns[name] - getattr(jets, part))
+            for part, name in self.names[1 if shift > 0 else -1].items()
+        }
         if "pt" in parts and "mass" not in parts:
             with np.errstate(all="ignore"):
                 parts["mass"] = np.nan_to_num(jets.mass * (parts["pt"] / jets.pt))

@@ -1,7 +1,7 @@
 """A detector effect of uncertain size, as `[systematics.NAME]` declares it."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from pvstat.config import Section
 from pvstat.detector.changes import KINEMATIC, Kinematic, Reweighting, StoredMomentum, StoredWeight
@@ -21,6 +21,7 @@ _CENTRAL = {0: 0.0, 1: 0.5, -1: -0.5}
 _FORWARD = {0: -1.0, 1: 1.0}
 # Opposite shifts smear equally much, with opposite deviates whose noise cancels.
 _SMEARING = {0: -1.0, 1: 0.5, -1: 0.5}
+_FAR = 3
 
 _SHIFTS = {"up": 1, "down": -1}
 _RELATIVE = ("scale", "resolution", "efficiency")
@@ -42,6 +43,13 @@ class Effect:
     symmetrise: bool = True
     """False where the change is stored with each event, and so unknown for its mirror image."""
     columns: Columns = field(default_factory=Columns)
+
+    def probing_far(self) -> "Effect":
+        """With more states, which show how far from linear it is, if it may not be."""
+        stored = isinstance(self.change, StoredMomentum) and self.change.moves_angles
+        if not stored and self.type not in (*_ANGLES, "scale", FUNCTION):
+            return self
+        return replace(self, slope={**self.slope, **{_FAR * s: 0.0 for s in self.slope if s}})
 
     def __call__(self, events: Events, shift: float) -> Events:
         """Unselected events, with the effect at `shift` times its σ."""

@@ -9,7 +9,7 @@ Sizes are in statistical errors of the data.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -36,8 +36,12 @@ class Smoothed:
     """The size of what else the systematic may do, in any shape."""
 
 
-def smooth(response: Response, slope: Sequence[float], data: Pairs, *, trained: bool) -> Smoothed:
-    """`slope` combines the states into the change per σ. Only parity-even sums of `data` are used.
+def smooth(
+    response: Response, slope: Mapping[int, float], data: Pairs, *, trained: bool
+) -> Smoothed:
+    """`slope` has each state's shift, and its weight in the change per σ.
+
+    Only parity-even sums of `data` are used.
 
     The pairs' totals stay as they are: the fit frees them, so they could add only noise.
 
@@ -48,20 +52,40 @@ def smooth(response: Response, slope: Sequence[float], data: Pairs, *, trained: 
     errors = np.sqrt(data.squares.sum(axis=0))
     inverse = np.divide(1, errors, out=np.zeros(len(data)), where=errors > 0)
     shapes = _shapes(data.predicted * inverse, errors > 0)
-    at_fixed_rate = (slope / response.rates).tolist()
+    at_fixed_rate = _at_fixed_rate(response, slope)
     terms = _significant(*response.counts.asymmetry_change(at_fixed_rate, shapes * inverse))
     if trained:
         shift = max(terms[:1].sum(), _shift_of_mean(response, at_fixed_rate, data), key=abs)
         doubt = math.hypot(_DOUBT_IF_TRAINED * shift, *terms[1:])
         terms = shift * (np.arange(len(terms)) == 0)
     else:
-        doubt = _DOUBT_IF_FIXED * math.hypot(*terms)
+        bend = _bend(response, slope, shapes * inverse)
+        doubt = math.hypot(_DOUBT_IF_FIXED * math.hypot(*terms), bend)
     moved, shares = terms @ shapes * errors / 2, null_shares(data)
     nominal = data.totals * np.array([shares, 1 - shares])
     # A shift of the log odds moves a share s in proportion to s(1 − s).
     change = 4 * shares * (1 - shares) * np.array([moved, -moved])
     variation = Variation(nominal=nominal, up=nominal + change, down=nominal - change)
     return Smoothed(variation, math.hypot(*terms), doubt)
+
+
+def _at_fixed_rate(response: Response, weights: Mapping[int, float]) -> list[float]:
+    return [
+        w / rate if rate else 0 for w, rate in zip(weights.values(), response.rates, strict=True)
+    ]
+
+
+def _bend(response: Response, slope: Mapping[int, float], shapes: np.ndarray) -> float:
+    """The RMS over pairs of how far the outermost states lie from the slope's straight line.
+
+    Its noise is left in: where that is large, so may a departure be that it hides.
+    """
+    far = max(slope)
+    if far == 1 or not len(shapes):
+        return 0.0
+    departure = {s: (0 if s % far else slope[s // far]) - far * w for s, w in slope.items()}
+    terms, _ = response.counts.asymmetry_change(_at_fixed_rate(response, departure), shapes)
+    return math.sqrt(np.mean(terms**2))
 
 
 def _shift_of_mean(response: Response, slope: Sequence[float], data: Pairs) -> float:
