@@ -15,9 +15,9 @@ import resource
 import subprocess
 import sys
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 from concurrent.futures import Executor, Future
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import awkward as ak
@@ -96,35 +96,54 @@ def whole(paths, options):
     )
 
 
-def passes(paths, memory, jobs, measure):
+def passes(paths, memory, jobs, measure, first_only=False):
     """Run the two passes over the files, each within `measure(name, function)`."""
     plan, inputs = open_events(paths, content=["ids"]), Inputs()
     budget = Budget.of(memory, "nn", "default")
     dataset = measure(
         "first pass", lambda: read_dataset(plan, Selection(), inputs, budget=budget, jobs=jobs)
     )
+    if first_only:
+        return dataset.digest
     # How much a tagger has learnt does not change what it costs to apply.
     few, recipe = dataset.take(slice(20_000)), make_recipe("nn", "default", inputs, 4)
     trial = run_trial(few.events, make_rounds(few.events, few.keys, recipe, 0, to_the_end=True))
     return measure("second pass", lambda: finish_trial(dataset, trial, jobs)).tally.pairs.sums
 
 
-def stages(paths, options):
-    seconds, counts = {}, []
-    for jobs in (1, 2):
+@contextmanager
+def workers(count, dask):
+    if not dask:
+        yield count
+        return
+    from distributed import Client
 
-        def measure(name, function, jobs=jobs):
+    local = {"host": "127.0.0.1", "dashboard_address": None}
+    with Client(n_workers=count, threads_per_worker=1, **local) as client:
+        yield client
+
+
+def stages(paths, options):
+    """The median wall time of each pass, with one worker and with two in turn."""
+    seconds, counts = defaultdict(list), []
+    for count in (1, 2) * options.repeats:
+
+        def measure(name, function, count=count):
             start = time.perf_counter()
             result = function()
-            seconds[name, jobs] = time.perf_counter() - start
+            seconds[name, count].append(time.perf_counter() - start)
             return result
 
-        passes(paths[:1], 0.02, jobs, measure)  # starts the workers, and loads their libraries
-        counts.append(passes(paths, options.memory, jobs, measure))
-    for name in ("first pass", "second pass"):
-        one, two = seconds[name, 1], seconds[name, 2]
-        print(f"{name}: one worker {one:.1f} s, two {two:.1f} s, {one / two:.2f}x")
-    print("counts identical:", np.array_equal(*counts))
+        with workers(count, options.dask) as jobs:
+            passes(paths[:1], 0.02, jobs, lambda name, function: function())  # loads libraries
+            counts.append(passes(paths, options.memory, jobs, measure, options.first_only))
+    for name in dict.fromkeys(name for name, _ in seconds):
+        one, two = (np.array(seconds[name, count]) for count in (1, 2))
+        print(
+            f"{name}: one worker {np.median(one):.1f} s, two {np.median(two):.1f} s, "
+            f"{np.median(one) / np.median(two):.2f}x; each repeat {(one / two).round(2)}"
+        )
+    print("counts identical:", all(np.array_equal(counts[0], each) for each in counts))
 
 
 class Meter(Executor):
@@ -178,6 +197,9 @@ def main():
     parser.add_argument("--memory", type=float, default=1.0)
     parser.add_argument("--jobs", type=int, default=2, help="for whole")
     parser.add_argument("--tagger", default="nn", help="for whole")
+    parser.add_argument("--repeats", type=int, default=3, help="for stages")
+    parser.add_argument("--dask", action="store_true", help="for stages: Dask's workers")
+    parser.add_argument("--first-only", action="store_true", help="for stages: the first pass")
     options = parser.parse_args()
     studies[options.study](event_files(options.folder, options.millions), options)
 

@@ -35,26 +35,23 @@ class Held:
 class Reservoir:
     def __init__(self, budget: Budget, seed: int) -> None:
         self._budget, self._seed = budget, seed
-        self._parts: list[Held] = []
+        self.parts: list[Held] = []
         self._bytes, self._next_trim = 0.0, budget.bytes
         self._fourth_jets = False
         self.bound = LAST
         """Events are held if their position is below this. It only ever falls."""
 
     def __len__(self) -> int:
-        return sum(len(part.events) for part in self._parts)
-
-    def claims(self) -> list[np.ndarray]:
-        return [part.claims for part in self._parts]
+        return sum(len(part.events) for part in self.parts)
 
     def add(self, part: Held, fourth_jets: bool) -> None:
         """`fourth_jets` is of the whole batch, since which events it sends depends on timing."""
         if fourth_jets and not self._fourth_jets:
             self._fourth_jets = True
-            self._bytes = sum(self._costs(stored_bytes(each.events)).sum() for each in self._parts)
+            self._bytes = sum(self._costs(stored_bytes(each.events)).sum() for each in self.parts)
         part = part.before(self.bound, self._seed)
         if len(part.events):
-            self._parts.append(part)
+            self.parts.append(part)
             self._bytes += float(self._costs(stored_bytes(part.events)).sum())
         if self._bytes > self._next_trim:
             self.trim()
@@ -63,10 +60,10 @@ class Reservoir:
         """Lower the bound to where the budget runs out."""
         if self._bytes <= self._budget.bytes:
             return
-        dealt = np.concatenate([_position_and_hand(part, self._seed) for part in self._parts])
+        dealt = np.concatenate([_position_and_hand(part, self._seed) for part in self.parts])
         order = np.argsort(dealt)
         dealt = dealt[order]
-        stored = np.concatenate([stored_bytes(part.events) for part in self._parts])[order]
+        stored = np.concatenate([stored_bytes(part.events) for part in self.parts])[order]
         costs = self._costs(stored)
         # Copies must wait here until all are known. Within reason they take no room from others.
         needed = np.maximum(
@@ -74,23 +71,23 @@ class Reservoir:
         )
         if (fitting := int(np.searchsorted(needed, self._budget.bytes, "right"))) < len(dealt):
             self.bound = int(dealt[fitting]) & ~1
-            for number, part in enumerate(self._parts):
-                self._parts[number] = part.before(self.bound, self._seed)
-            self._parts = [part for part in self._parts if len(part.events)]
+            for number, part in enumerate(self.parts):
+                self.parts[number] = part.before(self.bound, self._seed)
+            self.parts = [part for part in self.parts if len(part.events)]
         self._bytes = float(costs[:fitting].sum())
         self._next_trim = _SLACK * max(self._bytes, self._budget.bytes)
 
     def empty_out(self, rulings: Rulings) -> tuple[Events, Keys]:
         """The events that stand, dealt."""
-        for number, part in enumerate(self._parts):
+        for number, part in enumerate(self.parts):
             ruled = rulings.of_chunk(part.chunk)
             ruled = ruled.take(np.argsort(ruled["place"]))
             weights = ruled["weight"][rows_of(ruled).searchsorted(rows_of(part.claims))]
             weighed = replace(part, events=replace(part.events, weights=weights))
-            self._parts[number] = weighed.keep(~np.isnan(weights))
-        keys = Keys.concatenate([keys_of(part.claims) for part in self._parts])
-        events = Events.concatenate(part.events for part in self._parts)
-        self._parts = []
+            self.parts[number] = weighed.keep(~np.isnan(weights))
+        keys = Keys.concatenate([keys_of(part.claims) for part in self.parts])
+        events = Events.concatenate(part.events for part in self.parts)
+        self.parts = []
         return deal(events, keys, self._seed)
 
     def _costs(self, stored: np.ndarray) -> np.ndarray:

@@ -30,7 +30,7 @@ from pvstat.events.inputs import Chunk
 from pvstat.events.read import Plan
 from pvstat.events.record import Events
 from pvstat.events.selection import CutFlow
-from pvstat.taggers.identity import make_keys
+from pvstat.taggers.identity import make_keys, positions
 from pvstat.tasks import Jobs
 
 _Claims = tuple[np.ndarray, np.ndarray]
@@ -112,7 +112,7 @@ def survey(
     found.reservoir.trim()
 
     bound, doubtful = found.reservoir.bound, found.early_claims()
-    if bound != LAST and found.repeats.find(jobs):
+    if found.repeats.find(jobs) and bound != LAST:
         repeats = ((number, found.repeats.of_chunk(number)) for number in count())
         recheck = partial(_late_repeats, reading, seed, bound)
         late = plan.map_chunks(recheck, repeats, jobs=jobs, description="Checking duplicates")
@@ -120,9 +120,12 @@ def survey(
 
     rulings, census, seen = Rulings(), found.census, 0
     selected, near_misses = Ledger(rulings), Ledger(rulings)
-    for claims in found.reservoir.claims():
-        census -= Census.of(claims)
-        selected.add(claims)
+    for held in found.reservoir.parts:
+        repeated = keys_of(held.claims).among(found.repeats.of_chunk(held.chunk))
+        copies, single = held.claims.compress(repeated), held.claims.compress(~repeated)
+        rulings.add(single, single["weight"], positions(keys_of(single), seed))
+        census -= Census.of(copies)
+        selected.add(copies)
     for claims, missed in doubtful:
         census -= Census.of(claims)
         known = keys_of(claims).among(spent)
