@@ -176,6 +176,15 @@ def test_two_workers_give_the_same_result(tmp_path):
     assert one.to_json() == two.to_json()
 
 
+@pytest.mark.parametrize("unit", [1e-3, 1e3])
+def test_the_bound_does_not_depend_on_the_unit_of_the_training_weights(unit):
+    training = three_jets(1000, 9, twist=0.1)
+    training = replace(training, weights=unit * training.weights)
+    found = pvstat.score(EVENTS, pvstat.train(training, tagger=learn_linear, jobs=1), jobs=1).tagger
+    assert found.log_likelihood_ratio == pytest.approx(found.tested_events * found.Q)
+    assert found.log_likelihood_ratio > 50
+
+
 def test_score_tests_what_train_had_no_room_for():
     with pytest.warns(PvstatWarning, match="not trained on"):
         trained = pvstat.train(EVENTS, tagger=learn_linear, memory=SMALL, jobs=1)

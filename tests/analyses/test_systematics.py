@@ -68,6 +68,15 @@ def test_a_twist_to_which_alpha_responds_far_from_linearly_is_no_discovery():
     assert scale.shape_error < 1e-6
 
 
+@pytest.mark.parametrize(
+    "effect", [{"type": "shift_eta", "size": 0.05}, {"type": "scale", "size": 0.05, "harmonic": 1}]
+)
+def test_a_harmless_effect_that_moves_many_events_costs_alpha_nothing(effect):
+    events = three_jets(30_000, twist=0.1)
+    plain = search(events, tagger="alpha").significance
+    assert search(events, {"x": effect}, tagger="alpha").significance > 0.95 * plain > 5
+
+
 @pytest.mark.parametrize("sides", [("up",), ("up", "down")])
 def test_so_is_one_that_is_stored_in_columns(sides):
     jets = balanced_jets(30_000).jets

@@ -2,6 +2,7 @@
 
 import os
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +22,7 @@ from pvstat.files import PathLike, check_output, label
 from pvstat.mirror.systematics import read_variable
 from pvstat.taggers.model import Model, load_model
 from pvstat.taggers.protocols import Round
+from pvstat.taggers.quality import effective_scale
 from pvstat.tasks import Jobs
 
 _FORMATS = (".json", *SCORE_FORMATS)
@@ -100,7 +102,9 @@ def score(
         config=recordable(options.values),
     )
     held = dataset.events
-    trial = run_trial(held, [Round(slice(0, len(held)), tagger.frozen)])
+    # The training weights may be in another unit, and these say nothing of the signs.
+    frozen = replace(tagger.frozen, weight_scale=effective_scale(held.weights))
+    trial = run_trial(held, [Round(slice(0, len(held)), frozen)])
     with ExitStack() as stack:
         sink = None
         if output is not None and suffix in SCORE_FORMATS:

@@ -31,8 +31,6 @@ def describe_tagger(result: SearchResult) -> list[str]:
     quality = rounding.with_error(tagger.Q * 1e6, tagger.Q_error * 1e6)
     evidence = rounding.statistic(tagger.log_likelihood_ratio)
     lines.append(f"Q = {quality} ppm, and N·Q = {evidence}.")
-    if tagger.blocks > 1:
-        lines.append("Quote the headline: with several blocks, the free test is only approximate.")
     if tagger.log_likelihood_ratio <= 0:
         lines.append("The tagger predicts these events no better than parity symmetry does.")
     elif tagger.log10_p_value_bound is not None and tagger.significance_bound is not None:

@@ -18,6 +18,7 @@ from numpy.polynomial.chebyshev import chebvander
 from pvstat.mirror.counts import null_shares
 from pvstat.mirror.pairs import Pairs, Variation
 from pvstat.mirror.response import Response
+from pvstat.significance import log_chi2_tail
 
 # The χ² that a term must bring. Noise alone leaves a term standing about one time in fourteen.
 _PRICE_OF_A_TERM = 4.0
@@ -25,6 +26,8 @@ _PRICE_OF_A_TERM = 4.0
 _LEAST_NOISE = 1e-4
 # How much of a variation is doubted, since a response is not exactly linear.
 _DOUBT_IF_FIXED, _DOUBT_IF_TRAINED = 0.1, 0.5
+# The p-value below which an effect is taken to make some asymmetry.
+_CHANCE_OF_ASYMMETRY = 0.01
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,14 +81,21 @@ def _at_fixed_rate(response: Response, weights: Mapping[int, float]) -> list[flo
 def _bend(response: Response, slope: Mapping[int, float], shapes: np.ndarray) -> float:
     """The RMS over pairs of how far the outermost states lie from the slope's straight line.
 
-    Its noise is left in: where that is large, so may a departure be that it hides.
+    Its noise is left in, since that could hide as large a departure. But an effect that shows no
+    asymmetry at any of its states is harmless, and gets none.
     """
     far = max(slope)
     if far == 1 or not len(shapes):
         return 0.0
     departure = {s: (0 if s % far else slope[s // far]) - far * w for s, w in slope.items()}
-    terms, _ = response.counts.asymmetry_change(_at_fixed_rate(response, departure), shapes)
-    return math.sqrt(np.mean(terms**2))
+    straight, bent = (
+        response.counts.asymmetry_change(_at_fixed_rate(response, weights), shapes)
+        for weights in (slope, departure)
+    )
+    chi2 = max(_squared_pulls(*each).sum() for each in (straight, bent))
+    if log_chi2_tail(chi2, len(shapes)) > math.log(_CHANCE_OF_ASYMMETRY):
+        return 0.0
+    return math.sqrt(np.mean(bent[0] ** 2))
 
 
 def _shift_of_mean(response: Response, slope: Sequence[float], data: Pairs) -> float:
@@ -103,8 +113,12 @@ def _shift_of_mean(response: Response, slope: Sequence[float], data: Pairs) -> f
     return change / per_mu * math.sqrt(np.sum(data.predicted[filled] ** 2 / squares[filled]))
 
 
+def _squared_pulls(terms: np.ndarray, noise: np.ndarray) -> np.ndarray:
+    return (terms / np.maximum(noise, _LEAST_NOISE)) ** 2
+
+
 def _significant(terms: np.ndarray, noise: np.ndarray) -> np.ndarray:
-    gains = (terms / np.maximum(noise, _LEAST_NOISE)) ** 2 - _PRICE_OF_A_TERM
+    gains = _squared_pulls(terms, noise) - _PRICE_OF_A_TERM
     return terms * (np.arange(len(terms)) < np.argmax(np.r_[0, np.cumsum(gains)]))
 
 

@@ -72,7 +72,7 @@ def _forward(
 ) -> tuple[np.ndarray, np.ndarray]:
     """The maxima without their biases, and the corners of the patches that made them."""
     pooled = np.empty((len(images), _CHANNELS, PIXELS // 2), np.float32)
-    winners = np.empty(pooled.shape, np.int16)
+    winners = np.zeros(pooled.shape, np.int16)  # a valid place, even if NaN leaves no winner
     hidden, sums, empty = np.zeros((3, _PLANE), np.float32)
     offsets, rest = _line_of(biases), _line_of(np.maximum(biases, _LEAK * biases))
     change = np.empty(_INSIDE, np.float32)
