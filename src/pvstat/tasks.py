@@ -25,7 +25,7 @@ _WORKER_ENVIRONMENT = {
     "OMP_NUM_THREADS": "1",
     "OPENBLAS_NUM_THREADS": "1",
     # Otherwise glibc returns each task's memory, and getting it back takes a quarter of the next.
-    "MALLOC_TRIM_THRESHOLD_": str(2**27),
+    "MALLOC_TRIM_THRESHOLD_": str(2**26),
     "MALLOC_MMAP_THRESHOLD_": str(2**25),
 }
 
