@@ -92,6 +92,12 @@ def test_so_is_one_that_is_stored_in_columns(sides):
     assert result.effects[0].shape_error > 0.3 * result.effects[0].shift
 
 
+def test_a_twist_that_noise_hides_from_a_trained_tagger_keeps_its_degree_of_freedom():
+    result = search(three_jets(3000), {"t": {"type": "twist", "size": 2e-4}}, tagger=fixed())
+    assert 0 < result.effects[0].shift < 0.2
+    assert result.extra_ndf == 1
+
+
 def test_a_twist_that_saturates_the_tagger_is_still_covered():
     """Jets back to back exactly: every sign is positive, and a 1σ shift changes none of them."""
     events = three_jets(4000)

@@ -8,6 +8,7 @@ import numpy as np
 from pvstat.analyses.dataset import Dataset
 from pvstat.analyses.search_results import EffectResult, SearchResult, Settings, TaggerResult
 from pvstat.analyses.trial import Trial
+from pvstat.detector.changes import Kinematic
 from pvstat.detector.effects import Effect
 from pvstat.errors import InputError, warn
 from pvstat.inference.fit import fit
@@ -93,7 +94,8 @@ def _vary(
     nominal_up_down = response.rates[[abs(shift) <= 1 for shift in effect.slope]]
     if not (nominal_up_down > 0).all():
         raise InputError(f"systematic {effect.name!r} leaves no events; check its size and units")
-    smoothed = smooth(response, effect.slope, data, trained=trained)
+    chiral = isinstance(effect.change, Kinematic) and effect.change.turns_jets
+    smoothed = smooth(response, effect.slope, data, trained=trained, chiral=chiral)
     _, up, *down = (nominal_up_down - 1).tolist()
     return smoothed.variation, EffectResult(
         name=effect.name,

@@ -40,7 +40,7 @@ class Smoothed:
 
 
 def smooth(
-    response: Response, slope: Mapping[int, float], data: Pairs, *, trained: bool
+    response: Response, slope: Mapping[int, float], data: Pairs, *, trained: bool, chiral: bool
 ) -> Smoothed:
     """`slope` has each state's shift, and its weight in the change per σ.
 
@@ -50,15 +50,19 @@ def smooth(
 
     A trained tagger sharpens itself on the effect that is really there, until the response is far
     from linear and its shape cannot be trusted. So it gets the template's shape alone, which the
-    fit cannot tell from a signal, and the other terms become an error.
+    fit cannot tell from a signal, and the other terms become an error. It can also combine
+    effects that noise hides one by one, so a `chiral` one keeps its term and its degree of freedom.
     """
     errors = np.sqrt(data.squares.sum(axis=0))
     inverse = np.divide(1, errors, out=np.zeros(len(data)), where=errors > 0)
     shapes = _shapes(data.predicted * inverse, errors > 0)
     at_fixed_rate = _at_fixed_rate(response, slope)
-    terms = _significant(*response.counts.asymmetry_change(at_fixed_rate, shapes * inverse))
+    measured, noise = response.counts.asymmetry_change(at_fixed_rate, shapes * inverse)
+    terms = _significant(measured, noise)
     if trained:
         shift = max(terms[:1].sum(), _shift_of_mean(response, at_fixed_rate, data), key=abs)
+        if chiral and not shift and noise[:1].sum() > _LEAST_NOISE:
+            shift = measured[0]
         doubt = math.hypot(_DOUBT_IF_TRAINED * shift, *terms[1:])
         terms = shift * (np.arange(len(terms)) == 0)
     else:
