@@ -14,7 +14,7 @@ from pvstat.taggers.edges import fit_edges, let_through
 from pvstat.taggers.mosaic import Mosaic, fit_mosaic
 from pvstat.taggers.spans import BINS, FEWEST, PRICE, add_by_bin, best_spans, bin_of, histograms
 from pvstat.taggers.tensors import Tensor, torch
-from pvstat.taggers.terms import Term, fit_terms, sum_terms, to_numpy
+from pvstat.taggers.terms import Term, fit_terms, sum_terms, to_numpy, to_unit_size
 from pvstat.taggers.views import SOFT_LIMIT
 
 _MOST_SEEDS = 4
@@ -69,8 +69,7 @@ class CornerScan:
         found = []
         for start in [self.box] * bool(self.box.terms) + self._seeds():
             # Further terms would stand in for cuts that do the job better.
-            signed = sum_terms(start.terms[:1], table) * weights
-            signed /= np.sqrt(np.mean(signed**2)) or 1
+            signed = to_unit_size(sum_terms(start.terms[:1], table) * weights)
             box = self._grow({feature: (low, high) for feature, low, high in start.cuts}, signed)
             rows = self._inside(box)
             fitted = rows[:_MOST_FITTED]

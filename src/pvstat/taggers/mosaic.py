@@ -11,7 +11,7 @@ import numpy as np
 
 from pvstat.taggers.spans import BINS, FEWEST, PRICE, bin_of, histograms
 from pvstat.taggers.tensors import Tensor, torch
-from pvstat.taggers.terms import Term, fit_terms, sum_terms, to_numpy
+from pvstat.taggers.terms import Term, fit_terms, size_of, sum_terms, to_numpy, to_unit_size
 
 _MOST_SPLITS = 4
 _SWEEPS = 3
@@ -43,7 +43,7 @@ def fit_mosaic(
     sample = table[:_MOST_SPLIT]
 
     def worth_of(start: Mosaic) -> tuple[float, list[Split], np.ndarray]:
-        signed = _unit(sum_terms(start.terms[:1], sample) * weights[:_MOST_SPLIT])
+        signed = to_unit_size(sum_terms(start.terms[:1], sample) * weights[:_MOST_SPLIT])
         splits = list(start.splits[:_MOST_SPLITS])
         return (
             _fit_slopes(_cells(splits, bins, len(sample)), len(splits), signed)[0],
@@ -54,11 +54,11 @@ def fit_mosaic(
     _, first_splits, signed = max(map(worth_of, starts), key=lambda each: each[0])
     splits = _grow(first_splits, bins, signed)
     cells, rows = _cells(splits, bins, len(sample)), slice(_MOST_FITTED)
-    factors = _unit(_fit_slopes(cells, len(splits), signed)[1][cells[rows]])
+    factors = to_unit_size(_fit_slopes(cells, len(splits), signed)[1][cells[rows]])
     _, terms = fit_terms(to_numpy(table[rows]), factors * weights[rows], len(bins))
     signed = sum_terms(terms, table) * weights
-    _, slopes = _fit_slopes(_cells(splits, bins, len(table)), len(splits), _unit(signed))
-    return Mosaic(terms, splits, slopes / _size(signed))
+    _, slopes = _fit_slopes(_cells(splits, bins, len(table)), len(splits), to_unit_size(signed))
+    return Mosaic(terms, splits, slopes / size_of(signed))
 
 
 def _grow(splits: list[Split], bins: np.ndarray, signed: np.ndarray) -> tuple[Split, ...]:
@@ -106,11 +106,3 @@ def _fit_slopes(cells: np.ndarray, splits: int, signed: np.ndarray) -> tuple[flo
 
 def _chi2(sums: np.ndarray, squares: np.ndarray) -> np.ndarray:
     return sums**2 / (squares + FEWEST)
-
-
-def _size(values: np.ndarray) -> np.float32:
-    return np.sqrt(np.mean(values**2)) or np.float32(1)
-
-
-def _unit(values: np.ndarray) -> np.ndarray:
-    return values / _size(values)

@@ -17,6 +17,15 @@ def to_numpy(stored: Tensor) -> np.ndarray:
     return stored.float().cpu().numpy()
 
 
+def size_of(values: np.ndarray) -> np.float32:
+    """The RMS, or 1 if all are zero."""
+    return np.sqrt(np.mean(values**2)) or np.float32(1)
+
+
+def to_unit_size(values: np.ndarray) -> np.ndarray:
+    return values / size_of(values)
+
+
 def sum_terms(terms: Sequence[Term], table: Tensor) -> np.ndarray:
     f = np.zeros(len(table), dtype=np.float32)
     for features, slope in terms:
