@@ -95,7 +95,7 @@ def test_tied_towers_give_jets_no_handedness():
 def test_pile_up_fills_images_but_is_subtracted_from_jets():
     particles, rng = repeated(100, (300, 0.55, 1, 22)), np.random.default_rng(4)
     pile_up = minimum_bias(0, 200).overlay(50, 100, rng).deposits()
-    forecasts = [Forecast(0, own, np.full((64, 64), -1), np.zeros(0)) for own in pile_up]
+    forecasts = [Forecast(True, own, np.zeros((3, 0)), np.zeros(0)) for own in pile_up]
     jets, towers = detect(particles, forecasts, rng)
     assert make_images(towers).sum((1, 2)).mean() > 300 + 1500
     hard = jets.keep(jets.pt > 200)

@@ -12,7 +12,7 @@ from pvstat.simulation.benchmark.processes import DEFAULT_MASS, SIGNALS, Setting
 from pvstat.simulation.formats import lhe
 from pvstat.simulation.formats.registry import OutputFormat
 from pvstat.simulation.options import PV_MSME, SimulateOptions
-from pvstat.simulation.partons.generate import generate_partons
+from pvstat.simulation.partons.generate import chunk_size, generate_partons
 from pvstat.simulation.partons.phase_space import PartonModel
 from pvstat.simulation.partons.sampler import MonteCarloMean, PartonSampler, adapt
 
@@ -63,7 +63,7 @@ class PartonTask:
 
     @property
     def size(self) -> int:
-        return 2048 if self.samplers[1:] else 8192
+        return chunk_size(self.samplers)
 
     def __call__(self, chunk: tuple[int, int]) -> tuple[Events | bytes, ChunkTotals]:
         number, count = chunk

@@ -70,6 +70,11 @@ def extra_names(model: PartonModel) -> tuple[str, ...]:
     return ("log_odds", "log_odds_flavour", *(name for name in optional if optional[name]))
 
 
+def chunk_size(samplers: Sequence[PartonSampler]) -> int:
+    """Events to unweight together. One large weight slows them all, and four partons have some."""
+    return 2048 if samplers[1:] else 8192
+
+
 def generate_partons(
     samplers: Sequence[PartonSampler], count: int, rng: np.random.Generator
 ) -> tuple[Partons, MonteCarloMean]:

@@ -118,10 +118,16 @@ def above_threshold(towers: np.ndarray) -> np.ndarray:
     return towers * (towers > _THRESHOLD)
 
 
-def squared_distances(eta: np.ndarray, phi: np.ndarray) -> np.ndarray:
-    """ΔR² from each of these directions to each tower's centre: (directions, rows, columns)."""
-    turn = np.pi - np.abs(np.pi - np.abs(phi[:, None, None] - _COLUMN_PHI))
-    return (eta[:, None, None] - _ROW_ETA) ** 2 + turn**2
+def nearest_direction(eta: np.ndarray, phi: np.ndarray, radius: float) -> np.ndarray:
+    """For each tower, the nearest of these directions within ΔR < `radius` of its centre, or −1."""
+    along = (eta[:, None, None] - _ROW_ETA) ** 2
+    around = (np.pi - np.abs(np.pi - np.abs(phi[:, None] - _COLUMN_PHI))) ** 2
+    nearest, least = np.full((TOWERS, TOWERS), -1), np.full((TOWERS, TOWERS), radius**2)
+    for number in range(len(eta)):
+        distances = along[number] + around[number]
+        closer = distances < least
+        nearest[closer], least[closer] = number, distances[closer]
+    return nearest
 
 
 def list_towers(measured: np.ndarray, rng: np.random.Generator) -> Particles:

@@ -4,7 +4,10 @@ Nearly all of Pythia's time goes on scales below a few GeV, which barely move a 
 and the calorimeter's noise move it more, so they are drawn now and applied later.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import chain
+from math import cos, cosh
 from typing import Any
 
 import numpy as np
@@ -26,19 +29,29 @@ _JETS, _MIN_PT, _MAX_ETA = 3, Selection().min_pt, Selection().max_eta + 0.07
 _LEAST_PT = 165.0  # no noise lifts a softer jet into the selection
 _JET_RESOLUTION = 0.7  # relative to one hadron's, as a jet holds photons and spreads over towers
 
+_Jet = tuple[float, float, float]  # pT, η and φ; NumPy is slow on so few numbers
+
 
 @dataclass(frozen=True)
 class Forecast:
     """What was drawn in advance for one event."""
 
-    headroom: float
-    """How far the third jet may lie above the cut, in GeV. If negative, the event will fail."""
+    may_pass: bool
     pile_up: np.ndarray | float
     """Deposits."""
-    regions: np.ndarray
-    """For each tower, the hard jet that it lies in, or −1."""
+    jets: np.ndarray
+    """The pT, η and φ of the hard jets."""
     pulls: np.ndarray
     """For each hard jet, its noise in standard deviations."""
+
+    @property
+    def regions(self) -> np.ndarray:
+        return _regions(self.jets)
+
+
+def _regions(jets: np.ndarray) -> np.ndarray:
+    """For each tower, the hard jet that it lies in, or −1."""
+    return calorimeter.nearest_direction(jets[1], jets[2], JET_RADIUS)
 
 
 class Forecaster:
@@ -51,27 +64,35 @@ class Forecaster:
 
     def __call__(self, event: Any) -> Forecast | None:
         """The forecast for Pythia's partons, or None if they are far from passing."""
-        hopeful = []
-        for finder, margin in zip(self._finders, MARGINS.values(), strict=True):
-            finder.analyze(event)
-            jets = [(p.pT(), p.eta(), p.phi()) for p in map(finder.p, range(finder.sizeJet()))]
-            if len(jets := [jet for jet in jets if abs(jet[1]) < _MAX_ETA]) >= _JETS:
-                hopeful.append((np.array(jets).T, margin))
-        if not hopeful:
+        clusterings = self._clusterings(event)
+        if not (first := next(clusterings, None)):
             return None
-        pt, eta, phi = hopeful[0][0]
-        distances = calorimeter.squared_distances(eta, phi)
-        regions = np.where(distances.min(0) < JET_RADIUS**2, distances.argmin(0), -1)
-        pulls = self._rng.standard_normal(len(pt))
-        shifts = pulls * _JET_RESOLUTION * calorimeter.hadron_resolution(pt, eta)
+        jets = np.array(first[0]).T
+        pulls = self._rng.standard_normal(len(first[0]))
+        shifts = pulls * _JET_RESOLUTION * calorimeter.hadron_resolution(jets[0], jets[1])
         deposits: np.ndarray | float = 0.0
         if self._collisions is not None:
             deposits = self._collisions.overlay(self._pile_up, 1, self._rng).deposits()[0]
             towers = calorimeter.above_threshold(deposits.sum(0))
-            shifts += np.bincount(1 + regions.ravel(), towers.ravel(), 1 + len(pt))[1:]
+            shifts += np.bincount(1 + _regions(jets).ravel(), towers.ravel(), 1 + len(pulls))[1:]
             shifts -= JET_AREA * calorimeter.pile_up_density(towers)
-        thirds = []
-        for (own_pt, own_eta, own_phi), margin in hopeful:
-            closeness = np.cos(own_phi[:, None] - phi) - np.cosh(own_eta[:, None] - eta)
-            thirds.append(np.sort(own_pt + shifts[closeness.argmax(1)])[-_JETS] + margin)
-        return Forecast(max(thirds) - _MIN_PT, deposits, regions, pulls)
+        shifted = [*zip(first[0], shifts.tolist(), strict=True)]
+        may_pass = any(
+            sum(jet[0] + _nearest_shift(jet, shifted) + margin >= _MIN_PT for jet in own) >= _JETS
+            for own, margin in chain([first], clusterings)
+        )
+        return Forecast(may_pass, deposits, jets, pulls)
+
+    def _clusterings(self, event: Any) -> Iterator[tuple[list[_Jet], float]]:
+        """The jets and the margin of each radius that gives enough jets."""
+        for finder, margin in zip(self._finders, MARGINS.values(), strict=True):
+            finder.analyze(event)
+            if (count := finder.sizeJet()) >= _JETS:
+                found = [(p.pT(), p.eta(), p.phi()) for p in map(finder.p, range(count))]
+                if len(jets := [jet for jet in found if abs(jet[1]) < _MAX_ETA]) >= _JETS:
+                    yield jets, margin
+
+
+def _nearest_shift(jet: _Jet, shifted: list[tuple[_Jet, float]]) -> float:
+    _, eta, phi = jet
+    return min((cosh(eta - other[1]) - cos(phi - other[2]), shift) for other, shift in shifted)[1]

@@ -13,7 +13,7 @@ from pvstat.events.record import DEFAULT_SQRT_S, Events
 from pvstat.events.selection import Selection, select
 from pvstat.simulation import pythia
 from pvstat.simulation.options import weight_column
-from pvstat.simulation.partons.generate import Partons, generate_partons
+from pvstat.simulation.partons.generate import Partons, chunk_size, generate_partons
 from pvstat.simulation.partons.phase_space import PartonModel, Points
 from pvstat.simulation.partons.sampler import MonteCarloMean, PartonSampler
 from pvstat.simulation.reconstruction.calorimeter import Hits, list_towers, measure, pile_up_density
@@ -28,7 +28,6 @@ MAX_MERGING_WEIGHT = 1.7
 _PILE_UP_COLLISIONS = 2000
 # Hard events for each selected one, by the number of partons. Too few cost a restart of Pythia.
 _FIRST_GUESS = {3: 4.2, 4: 6.2}
-_PORTION = 2048
 _SELECTION = Selection()
 # The log-odds describe the hard partons, not the reconstructed event.
 _RENAMED = {name: f"parton_{name}" for name in ("log_odds", "log_odds_flavour")}
@@ -50,7 +49,8 @@ def detect(
     regions, pulls = [], np.zeros(0)
     for own, forecast in zip(deposits, forecasts, strict=True):
         own += forecast.pile_up
-        regions.append(np.where(forecast.regions < 0, -1, len(pulls) + forecast.regions))
+        nearest = forecast.regions
+        regions.append(np.where(nearest < 0, -1, len(pulls) + nearest))
         pulls = np.append(pulls, forecast.pulls)
     measured = measure(deposits, rng, np.array(regions), pulls)
     density = pile_up_density(measured) * (np.ndim(forecasts[0].pile_up) > 0)
@@ -93,8 +93,7 @@ def generate_reconstructed(
 def _draw(
     samplers: Sequence[PartonSampler], count: int, rng: np.random.Generator
 ) -> tuple[Partons, MonteCarloMean]:
-    """In portions, since one large weight slows the unweighting of all events that it is among."""
-    sizes = np.diff([*range(0, count, _PORTION), count]).tolist()
+    sizes = np.diff([*range(0, count, chunk_size(samplers)), count]).tolist()
     parts, means = zip(*(generate_partons(samplers, size, rng) for size in sizes), strict=True)
     tables = zip(
         *((p.flavours, p.helicities, p.colours, p.anticolours) for p in parts), strict=True

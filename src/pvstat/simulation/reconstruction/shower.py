@@ -42,13 +42,12 @@ def merging_settings(model: PartonModel) -> list[str]:
 class EarlyVeto(require("pythia8mc").UserHooks):  # type: ignore[misc]
     """Ends the events that unweighting rejects or that cannot pass. Pythia names the methods."""
 
-    least_headroom = 0.0
-
     def __init__(self, forecaster: Forecaster, least_weights: np.ndarray) -> None:
         """A hard event is rejected unless its merging weight exceeds its `least_weights`."""
         super().__init__()
         self.forecaster = forecaster
         self.merging: Any = None
+        self.event: Any = None
         self.least_weights = iter(least_weights.tolist())
         self.forecasts: list[Forecast | None] = []  # one for each hard event
 
@@ -71,9 +70,27 @@ class EarlyVeto(require("pythia8mc").UserHooks):  # type: ignore[misc]
             return False
         weight = self.merging.getWeightCKKWL()[0] if self.merging else 1.0
         found = self.forecaster(event) if weight > self.least_weight else None
-        vetoed = found is None or found.headroom < self.least_headroom
+        vetoed = found is None or not found.may_pass
         self.forecasts[-1] = None if vetoed else found
         return vetoed
+
+    def canVetoPartonLevelEarly(self) -> bool:
+        return True
+
+    def doVetoPartonLevelEarly(self, event: Any) -> bool:
+        self.history = event.size()
+        return False
+
+    def onEndEvent(self, status: Any) -> None:
+        """Drops the shower's history, which is half of the record and is slow to hand over.
+
+        Adding the primordial kT has copied every entry of it that was final.
+        """
+        if status == self.COMPLETE and self.forecasts[-1]:
+            final = self.event.nFinal()
+            self.event.remove(1, self.history - 1, False)
+            if self.event.nFinal() != final:
+                raise PvstatError("Pythia's record has an unexpected order; please report this")
 
 
 def shower(
@@ -88,6 +105,7 @@ def shower(
         path.write_text(lhe.header(model, 1, 0) + lhe.format_events(partons, scales) + lhe.FOOTER)
         generator = pythia.start([*_SETTINGS, *merging], seed, path, veto)
     # Pythia has the file open by now. Removing it early leaves nothing if this worker is killed.
+    veto.event = generator.event
     veto.merging = generator.mergingHooksPtr if merging else None
     for start in range(0, len(partons), _BATCH):
         veto.forecasts.clear()
