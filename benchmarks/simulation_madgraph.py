@@ -35,6 +35,7 @@ from pvstat.simulation.partons.sampler import MonteCarloMean, adapt
 CODES = {"g": GLUON, "d": 1, "u": 2, "s": 3, "c": 4, "d~": -1, "u~": -2, "s~": -3, "c~": -4}
 # q is any quark or antiquark. With "q g", which equals "g q", these are all the subprocesses.
 GROUPS = ("gq_gggq", "qq_ggqq", "gg_gggg", "gq_gqqq", "gg_ggqq", "qq_qqqq", "gg_qqqq", "qq_gggg")
+THREE_PARTONS = "pp_jjj"
 DRIVER = """
       program square
       double precision p(0:3, 6), answer
@@ -181,7 +182,8 @@ def events(options):
         steps = re.findall(r"sum of cpu time of last step: (.*)", printed)
         print(f"MadGraph, {name}: {result}, {made} events in {seconds:.0f} CPU-s")
         print(f"  of which the survey and the refinements: {steps}", flush=True)
-        compare_inputs(options.folder / name)
+        if name != THREE_PARTONS:
+            compare_inputs(options.folder / name)
 
 
 def main():
@@ -189,7 +191,7 @@ def main():
     parser.add_argument("part", choices=("squares", "events"))
     parser.add_argument("folder", type=Path)
     parser.add_argument("--events", type=int, default=1000, help="for each group")
-    parser.add_argument("--groups", nargs="+", choices=GROUPS, default=GROUPS)
+    parser.add_argument("--groups", nargs="+", choices=(*GROUPS, THREE_PARTONS), default=GROUPS)
     parser.add_argument("--set", nargs=2, action="append", default=[], help="in the run card")
     options = parser.parse_args()
     options.folder.mkdir(exist_ok=True)
