@@ -98,7 +98,8 @@ class Options(Record):
     def __post_init__(self) -> None:
         record: type = type(self)
         for declared in declarations(record):
-            object.__setattr__(self, declared.name, declared.checked(getattr(self, declared.name)))
+            if (value := getattr(self, declared.name)) is not declared.default:
+                object.__setattr__(self, declared.name, declared.checked(value))
 
     def part(self, group: type[_Options]) -> _Options:
         """One of the groups that this record inherits, as a record of its own."""
@@ -142,10 +143,14 @@ def takes(
     def decorate(function: Callable[[_Options], _Result]) -> Callable[_Parameters, _Result]:
         signature = inspect.signature(function).replace(parameters=list(_parameters(declared)))
         required = {item.name for item in declared if item.default is MISSING}
+        positional = [item.name for item in declared if item.positional]
+        names = set(signature.parameters)
 
         @wraps(function)
         def call(*arguments: Any, **keywords: Any) -> _Result:
-            bound = signature.bind(*arguments, **keywords).arguments
+            bound = dict(zip(positional, arguments, strict=False), **keywords)
+            if len(bound) < len(arguments) + len(keywords) or not required <= bound.keys() <= names:
+                signature.bind(*arguments, **keywords)  # slow, so it only words the TypeError
             given = {k: v for k, v in bound.items() if v is not None or k in required}
             if "config" in given:
                 from pvstat._core.analysis_table import with_analysis_table

@@ -8,6 +8,7 @@ Jacobians and Hessians are sparse. Parameters that never meet in a row share a *
 (see `layout.py`), so that their size grows only linearly with the number of bins.
 """
 
+import threading
 from typing import NamedTuple
 
 import numpy as np
@@ -56,8 +57,9 @@ class Terms(NamedTuple):
     """For a normsys, rows of the coefficients of α¹ to α⁶, then of ln(up) and of ln(down)."""
     is_alpha: np.ndarray
     """Whether each parameter is a normsys or histosys, rather than a plain factor."""
-    cell_gammas: np.ndarray
-    """Where each cell's gammas start."""
+    sample_gammas: np.ndarray
+    """Where each sample's gammas start. They are sorted by cell."""
+    gamma_cell: np.ndarray
     gamma_parameter: np.ndarray
     precision: np.ndarray
     """1/σ² of each parameter's Gaussian constraint, or 0."""
@@ -78,6 +80,11 @@ class Scratch(NamedTuple):
     scale: np.ndarray
     """The product of each cell's factors and gammas."""
     yields: np.ndarray
+    cell_slope: np.ndarray
+    """The slope of −ln L in each cell's yield before that scale."""
+    cell_change: np.ndarray
+    """Space for the product of that slope with one shape."""
+    gamma_inverse: np.ndarray
     expected: np.ndarray
     by_sample: np.ndarray
     """Two rows of space."""
@@ -110,6 +117,18 @@ STEEPEST_WALL = 1e5
 the minimiser; it costs 10⁻⁵ in q at most."""
 
 
+_latest = threading.local()
+
+
+def reused_scratch(terms: Terms) -> Scratch:
+    """For work that nothing reads afterwards. Allocating would be a fifth of a small fit."""
+    if getattr(_latest, "terms", None) is not terms:
+        if terms.neighbours.size > 10_000:
+            return new_scratch(terms)
+        _latest.terms, _latest.work = terms, new_scratch(terms)
+    return _latest.work
+
+
 def new_scratch(terms: Terms) -> Scratch:
     cells, samples, parameters = len(terms.nominal), len(terms.sample_bin), len(terms.tau)
     bins, columns = terms.neighbours.shape
@@ -118,6 +137,9 @@ def new_scratch(terms: Terms) -> Scratch:
     return Scratch(
         zeros(cells),
         zeros(cells),
+        zeros(cells),
+        zeros(cells),
+        zeros(len(terms.gamma_cell)),
         zeros(bins),
         zeros((2, samples)),
         zeros((3, len(terms.factor_sample))),

@@ -17,7 +17,7 @@ def _clear(matrix: np.ndarray) -> None:
 
 @kernel
 def fill_gradient(terms: Terms, work: Scratch, x: np.ndarray) -> None:
-    """Fill `bin_jacobian` and `row_jacobian`, and add the rows to `gradient`."""
+    """Fill `gamma_inverse`, `bin_jacobian` and `row_jacobian`, and add the rows to `gradient`."""
     jacobian, yields, scale = work.bin_jacobian, work.yields, work.scale
     odd, even, pairs = terms.shape_odd, terms.shape_even, terms.pairs
     _clear(jacobian)
@@ -35,10 +35,10 @@ def fill_gradient(terms: Terms, work: Scratch, x: np.ndarray) -> None:
             first, first_bin = terms.sample_cell[sample], terms.sample_bin[sample]
             for i in range(terms.sample_size[sample]):
                 target[first_bin + i] += slope * yields[first + i]
-    for cell in range(len(yields) if terms.locals else 0):
-        for gamma in range(terms.cell_gammas[cell], terms.cell_gammas[cell + 1]):
-            local = terms.gamma_parameter[gamma]
-            jacobian[terms.column[local], terms.cell_bins[cell]] += yields[cell] / nonzero(x[local])
+    for gamma in range(len(terms.gamma_cell)):
+        cell, local = terms.gamma_cell[gamma], terms.gamma_parameter[gamma]
+        work.gamma_inverse[gamma] = inverse = 1.0 / nonzero(x[local])
+        jacobian[terms.column[local], terms.cell_bins[cell]] += yields[cell] * inverse
     shared_gradient = work.gradient[len(x) - len(jacobian) + terms.first_shared :]
     for row in range(len(work.expected) - pairs):
         derivative, other = work.row_jacobian[row], pairs + row
@@ -64,22 +64,25 @@ def fill_gradient(terms: Terms, work: Scratch, x: np.ndarray) -> None:
 def fill_own_curvatures(terms: Terms, work: Scratch, x: np.ndarray) -> None:
     """What the curved interpolation of each systematic adds to the Hessian's diagonal.
 
-    The first row of `by_sample` gets the slope of −ln L in the logarithm of each sample.
+    The first row of `by_sample` gets the slope of −ln L in the logarithm of each sample, and
+    `cell_slope` is filled.
     """
     totals, slopes, even = work.by_sample[0], work.bin_slope, terms.shape_even
     for sample in range(len(totals)):
         first, first_bin, total = terms.sample_cell[sample], terms.sample_bin[sample], 0.0
         for i in range(terms.sample_size[sample]):
             total += slopes[first_bin + i] * work.yields[first + i]
+            work.cell_slope[first + i] = slopes[first_bin + i] * work.scale[first + i]
         totals[sample] = total
     for index in range(terms.locals, len(x)):
         total = 0.0
         if terms.is_alpha[index] and abs(x[index]) < 1.0:
             for shape in range(terms.parameter_shapes[index], terms.parameter_shapes[index + 1]):
                 sample, start = terms.shape_sample[shape], terms.shape_start[shape]
-                first, first_bin = terms.sample_cell[sample], terms.sample_bin[sample]
+                first, own = terms.sample_cell[sample], 0.0
                 for i in range(terms.sample_size[sample]):
-                    total += slopes[first_bin + i] * work.scale[first + i] * even[start + i]
+                    own += work.cell_slope[first + i] * even[start + i]
+                total += own
             total *= smooth_abs(x[index])[2]
             for factor in range(terms.parameter_factors[index], terms.parameter_factors[index + 1]):
                 total += totals[terms.factor_sample[factor]] * work.by_factor[2, factor]
@@ -112,6 +115,7 @@ def _add_products(terms: Terms, hessian: np.ndarray, left: np.ndarray, right: np
 def _add_mixed_derivatives(terms: Terms, work: Scratch, x: np.ndarray) -> None:
     """Add the second derivatives of the yields that come from products of two modifiers."""
     hessian, factors, shapes = work.hessian, work.sample_jacobian[0], work.sample_jacobian[1]
+    changes = work.cell_change
     _clear(factors)
     _clear(shapes)
     for index in range(terms.locals, len(x)):
@@ -120,14 +124,14 @@ def _add_mixed_derivatives(terms: Terms, work: Scratch, x: np.ndarray) -> None:
             factors[terms.factor_sample[factor], column] = work.by_factor[1, factor]
         for shape in range(terms.parameter_shapes[index], terms.parameter_shapes[index + 1]):
             sample, start, total = terms.shape_sample[shape], terms.shape_start[shape], 0.0
+            first = terms.sample_cell[sample]
             for i in range(terms.sample_size[sample]):
-                cell = terms.sample_cell[sample] + i
                 change = terms.shape_odd[start + i] + slope * terms.shape_even[start + i]
-                change *= work.bin_slope[terms.sample_bin[sample] + i] * work.scale[cell]
+                changes[first + i] = change = change * work.cell_slope[first + i]
                 total += change
-                for gamma in range(terms.cell_gammas[cell], terms.cell_gammas[cell + 1]):
-                    local = terms.gamma_parameter[gamma]
-                    hessian[local, column] += change / nonzero(x[local])
+            for gamma in range(terms.sample_gammas[sample], terms.sample_gammas[sample + 1]):
+                change = changes[terms.gamma_cell[gamma]] * work.gamma_inverse[gamma]
+                hessian[terms.gamma_parameter[gamma], column] += change
             shapes[sample, column] = total
     for sample in range(len(factors)):
         total, first_bin = work.by_sample[0, sample], terms.sample_bin[sample]
@@ -140,18 +144,19 @@ def _add_mixed_derivatives(terms: Terms, work: Scratch, x: np.ndarray) -> None:
                     target[column] += (a + s[column]) * b
                 for i in range(column + 1, len(f)):
                     target[i] += a * f[i] + b * s[i]
-        for i in range(terms.sample_size[sample] if terms.locals else 0):
-            cell = terms.sample_cell[sample] + i
-            for gamma in range(terms.cell_gammas[cell], terms.cell_gammas[cell + 1]):
-                local = terms.gamma_parameter[gamma]
-                a = work.bin_slope[first_bin + i] * work.yields[cell] / nonzero(x[local])
-                target = hessian[local]
-                for column in range(len(f)):
-                    target[column] += a * f[column]
-                for earlier in range(terms.cell_gammas[cell], gamma):
-                    other = terms.gamma_parameter[earlier]
-                    column = terms.column[max(local, other)]
-                    hessian[min(local, other), column] += a / nonzero(x[other])
+        first_gamma = terms.sample_gammas[sample]
+        for gamma in range(first_gamma, terms.sample_gammas[sample + 1]):
+            cell, local = terms.gamma_cell[gamma], terms.gamma_parameter[gamma]
+            a = work.bin_slope[terms.cell_bins[cell]] * work.yields[cell] * work.gamma_inverse[gamma]
+            target = hessian[local]
+            for column in range(len(f)):
+                target[column] += a * f[column]
+            earlier = gamma - 1
+            while earlier >= first_gamma and terms.gamma_cell[earlier] == cell:
+                other = terms.gamma_parameter[earlier]
+                column = terms.column[max(local, other)]
+                hessian[min(local, other), column] += a * work.gamma_inverse[earlier]
+                earlier -= 1
 
 
 @kernel

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pvstat.inference.likelihood import algebra, newton, objective, tiers
-from pvstat.inference.likelihood.arrays import KNOWN, Scratch, Terms, new_scratch
+from pvstat.inference.likelihood.arrays import KNOWN, Scratch, Terms, new_scratch, reused_scratch
 from pvstat.inference.likelihood.model import Data, Hypothesis, Model
 
 TIGHT = 1e-10
@@ -57,11 +57,10 @@ def minimise_many(
     minimum, and ends a fit that is heading for the lowest so far, such as `known`.
     """
     counts, aux = map(_as_rows, data)
-    points = np.empty(
-        (max(len(counts), len(aux), starts.size // len(model.names)), len(model.names))
-    )
+    size = len(model.names)
+    points = np.empty((max(len(counts), len(aux), starts.size // size), size))
     points[:] = starts
-    outcomes, work = np.empty((2, len(points))), new_scratch(model.terms)
+    outcomes, work = np.empty((2, len(points))), reused_scratch(model.terms)
     lowest = known.value if known and known.valid else math.inf
     if known:
         work.by_parameter[KNOWN] = known.x
@@ -102,9 +101,8 @@ def minimise_from(
 def _lowest(found: Minima, unique: bool) -> Minimum:
     values, distances = found.values.tolist(), found.distances.tolist()
     # A later start, or an unfinished fit, has to be clearly lower to win.
-    best = min(
-        range(len(values)), key=lambda i: values[i] + 1e-8 * i + 1e-4 * (distances[i] == math.inf)
-    )
+    ranks = [value + 1e-8 * i + 1e-4 * (distances[i] == math.inf) for i, value in enumerate(values)]
+    best = ranks.index(min(ranks))
     return Minimum(found.points[best], values[best], distances[best] < math.inf, unique)
 
 
@@ -131,7 +129,7 @@ def predict_many(model: Model, points: np.ndarray) -> np.ndarray:
     """Each bin's yield at each point, before any pair is scaled to its total."""
     expected = np.empty((len(points), len(model.observed.counts)))
     tiers.expect_work(len(points) * model.operations / 5)
-    objective.predict_each(model.terms, new_scratch(model.terms), points, expected)
+    objective.predict_each(model.terms, reused_scratch(model.terms), points, expected)
     return expected
 
 

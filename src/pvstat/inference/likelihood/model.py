@@ -202,8 +202,7 @@ def build_model(
 
 def _fill_units(model: Model) -> None:
     terms = model.terms
-    gamma_cells = np.arange(len(terms.nominal)).repeat(np.diff(terms.cell_gammas))
-    users, cells = np.hstack([model.factor_entries, (terms.gamma_parameter, gamma_cells)])
+    users, cells = np.hstack([model.factor_entries, (terms.gamma_parameter, terms.gamma_cell)])
     counts = np.maximum(model.observed.counts[terms.cell_bins], 1) * (terms.nominal != 0)
     events, nominal = (
         np.bincount(users, values[cells], len(terms.unit))
@@ -265,7 +264,8 @@ def _pack_samples(
         "parameter_factors": np.searchsorted(factor_parameter, every),
         "factor_sample": _unsigned(factor_sample),
         "factor_curve": np.ascontiguousarray(normsys_curves(*ends).T),
-        "cell_gammas": _starts(np.concatenate(gammas_per_cell)),
+        "sample_gammas": _starts(np.array([len(own) for own in gammas])),
+        "gamma_cell": _unsigned(np.arange(sizes.sum()).repeat(np.concatenate(gammas_per_cell))),
         "gamma_parameter": _unsigned(np.concatenate(gammas)),
     }
 

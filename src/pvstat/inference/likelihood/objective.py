@@ -97,12 +97,12 @@ def predict(terms: Terms, work: Scratch, x: np.ndarray) -> None:
     for sample in range(len(terms.sample_bin)):
         first, first_bin = terms.sample_cell[sample], terms.sample_bin[sample]
         for i in range(terms.sample_size[sample]):
-            cell, product = first + i, work.by_sample[0, sample]
-            for gamma in range(terms.cell_gammas[cell], terms.cell_gammas[cell + 1]):
-                product *= nonzero(x[terms.gamma_parameter[gamma]])
-            scale[cell] = product
-            yields[cell] *= product
-            expected[first_bin + i] += yields[cell]
+            scale[first + i] = work.by_sample[0, sample]
+        for gamma in range(terms.sample_gammas[sample], terms.sample_gammas[sample + 1]):
+            scale[terms.gamma_cell[gamma]] *= nonzero(x[terms.gamma_parameter[gamma]])
+        for i in range(terms.sample_size[sample]):
+            yields[first + i] *= scale[first + i]
+            expected[first_bin + i] += yields[first + i]
 
 
 @entry_point

@@ -30,13 +30,17 @@ def kernel(function: _Function) -> _Function:
 def entry_point(function: _Function) -> _Function:
     """Mark a kernel that only Python calls."""
 
+    compiled: _Function | None = None
+
     @wraps(function)
     def call(*arguments: Any) -> Any:
+        nonlocal compiled
         if _operations_left >= 0:
             with np.errstate(all="ignore"):
                 return function(*arguments)
-        with _compiling:
-            compiled = _compiled(function)
+        if compiled is None:
+            with _compiling:
+                compiled = _compiled(function)
         return compiled(*arguments)
 
     return cast(_Function, call)
