@@ -120,13 +120,19 @@ def ensemble_cls(
         log_background: the same if the signal is not there.
     """
     order = np.argsort(-q)
-    tails = [np.logaddexp.accumulate(weights[order]) for weights in (log_signal, log_background)]
+    tails = [_log_cumsum(weights[order]) for weights in (log_signal, log_background)]
     quantiles = np.searchsorted(tails[1], [tails[1][-1] + log_p_of(band) for band in BANDS])
     # Counts that are not whole numbers can lie beyond every outcome.
     levels = np.array([min(observed_q, q[order[0]]), *q[order[quantiles]]])
     last = np.searchsorted(-q[order], _TIE * (1 + 1e-4 * abs(levels)) - levels) - 1
     with np.errstate(invalid="ignore"):
         return np.exp(np.fmin(tails[0][last] - tails[1][last], 0.0))
+
+
+def _log_cumsum(logs: np.ndarray) -> np.ndarray:
+    if logs.min() < logs.max() - 700 or not np.isfinite(logs[0]):  # a term would underflow
+        return np.logaddexp.accumulate(logs)
+    return np.log(np.cumsum(np.exp(logs - logs.max()))) + logs.max()
 
 
 def ensemble_curve(signals: np.ndarray, rows: Iterable[np.ndarray]) -> ClsCurve:
@@ -142,9 +148,9 @@ def curve_limits(curve: ClsCurve, level: float) -> list[float | None]:
     """
     from scipy.interpolate import PchipInterpolator
 
-    limits: list[float | None] = []
-    for cls in (curve.observed, *curve.expected):
-        gap = np.log(np.maximum(cls, 1e-300) / level)
-        roots = PchipInterpolator(curve.values, gap).roots(extrapolate=False)
-        limits.append(float(np.nanmax(roots)) if gap[-1] <= 0 and len(roots) else None)
-    return limits
+    gaps = np.log(np.maximum([curve.observed, *curve.expected], 1e-300) / level)
+    crossings = PchipInterpolator(curve.values, gaps, axis=1).roots(extrapolate=False)
+    return [
+        float(np.nanmax(roots)) if gap[-1] <= 0 and len(roots) else None
+        for gap, roots in zip(gaps, crossings, strict=True)
+    ]

@@ -137,9 +137,12 @@ def render(figure: Figure, kind: str) -> bytes:
 
 def render_all(figure: Figure, kinds: Sequence[str]) -> list[bytes]:
     """`render` in several formats. The layout, which takes half the time, is found only once."""
-    first = render(figure, kinds[0])
-    figure.set_layout_engine(None)
-    return [first, *(render(figure, kind) for kind in kinds[1:])]
+    if engine := figure.get_layout_engine():
+        figure.set_dpi(_STYLE["savefig.dpi"])
+        with styled():
+            engine.execute(figure)  # `savefig` would draw the whole figure once more for this
+            figure.set_layout_engine(None)
+    return [render(figure, kind) for kind in kinds]
 
 
 def save_figure(figure: Figure, path: PathLike, inputs: Iterable[PathLike] = ()) -> None:

@@ -177,7 +177,7 @@ def _global_test(
 
 def _explanation(fit: SignalFit) -> tuple[Explanation, np.ndarray]:
     """The best fit with a signal of 0 or more, and that signal's events."""
-    fits = fit.free if fit.sizes[fit.chosen] > 0 else fit.model.null
+    fits = fit.best_fits(fit.chosen)
     values, first = fits.values[fit.chosen], fit.model.functions.basis.shape[1]
     signal = values[-1] * fit.signal.varied(values[first : first + len(fit.signal.systematics)])
     background = fits.backgrounds[fit.chosen]

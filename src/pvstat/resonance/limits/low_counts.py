@@ -7,6 +7,7 @@ import numpy as np
 
 from pvstat.inference.cls import curve_limits, ensemble_cls, ensemble_curve
 from pvstat.resonance.limits.profile import SignalEnvelope
+from pvstat.resonance.windows.sampling import make_sampler
 from pvstat.resonance.windows.toys import VariedSampler, toy_parent
 
 _SHARES = np.array([0, 0.1, 0.17, 0.24, 0.32, 0.41, 0.52, 0.65, 0.8, 1])
@@ -50,25 +51,33 @@ def _toy_limits(
     their constraints (Cousins and Highland).
     """
     model, signal = envelope.model, envelope.signal
-    backgrounds = np.tile(envelope.background, (_DRAWS, 1))
+    backgrounds, templates = envelope.background[None], signal.template[None]
     if model.is_constrained:
         backgrounds = VariedSampler(model, toy_parent(model, 0)).means(_DRAWS, generator)
-    pulls = generator.permuted(np.tile(_PULLS, (len(signal.systematics), 1)), axis=1)
-    templates = signal.varied(pulls.T)
+    if signal.systematics:
+        pulls = generator.permuted(np.tile(_PULLS, (len(signal.systematics), 1)), axis=1)
+        templates = signal.varied(pulls.T)
     for _ in range(4):
         sizes = largest * _SHARES
         means = backgrounds[:, None] + sizes[:, None] * templates[:, None] + 1e-12
-        toys = generator.poisson(means[:, _DRAWN]).astype(float)
-        logs = toys @ np.log(means / means[:, :1]).swapaxes(1, 2)
-        logs = (logs - sizes * templates.sum(axis=1)[:, None, None]).reshape(-1, len(sizes))
-        logs -= logs.max(axis=1, keepdims=True)
-        logs -= np.log(np.exp(logs) @ np.bincount(_DRAWN))[:, None]
-        logs -= np.log(np.exp(logs).sum(axis=0))
-        weights = envelope.efficient_weights(sizes)
-        q, observed = -weights @ toys.reshape(len(logs), -1).T, -weights @ model.counts
-        rows = (ensemble_cls(observed[j], q[j], logs[:, j], logs[:, 0]) for j in range(len(sizes)))
+        toys = _draw(means[:, _DRAWN].swapaxes(1, 2), generator)
+        signals = np.outer(templates.sum(axis=1), sizes)[..., None]
+        logs = np.hstack(np.log(means / means[:, :1]) @ toys - signals)
+        logs -= logs.max(axis=0)
+        logs -= np.log(np.bincount(_DRAWN) @ np.exp(logs))
+        weights = -envelope.efficient_weights(sizes)
+        q, observed = np.hstack(weights @ toys), weights @ model.counts
+        logs -= np.log(np.exp(logs).sum(axis=1, keepdims=True))
+        rows = (ensemble_cls(observed[j], q[j], logs[j], logs[0]) for j in range(len(sizes)))
         limits = curve_limits(ensemble_curve(sizes, rows), level)
         if None not in limits:
             break
         largest *= 1.6
     return limits
+
+
+def _draw(means: np.ndarray, generator: np.random.Generator) -> np.ndarray:
+    """Counts by draw of the systematics, bin and toy. With none, one draw has all the toys."""
+    if len(means) > 1:
+        return generator.poisson(means).astype(float)
+    return make_sampler(means.ravel()).draw(_DRAWS, generator).T.reshape(1, means.shape[1], -1)

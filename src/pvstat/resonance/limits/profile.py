@@ -86,10 +86,13 @@ class SignalFit:
         """The function that the rule chooses with the signal in the model."""
         return int(self.costs.argmin())
 
+    def best_fits(self, function: int) -> BackgroundFits:
+        """The fits whose row for this function is its best with a signal of 0 or more."""
+        return self.free if self.sizes[function] > 0 else self.model.null
+
     @property
     def background(self) -> np.ndarray:
-        fits = self.free if self.sizes[self.chosen] > 0 else self.model.null
-        return fits.backgrounds[self.chosen]
+        return self.best_fits(self.chosen).backgrounds[self.chosen]
 
     @property
     def discovery_q(self) -> float:
@@ -118,9 +121,7 @@ class SignalFit:
             errors=self.free.signal_errors[rows],
             free_costs=(self.free.costs - relief)[rows],
             null_background=self.model.null.backgrounds[rows[0]],
-            background=(self.free if self.sizes[rows[0]] > 0 else self.model.null).backgrounds[
-                rows[0]
-            ],
+            background=self.best_fits(rows[0]).backgrounds[rows[0]],
         )
 
 
