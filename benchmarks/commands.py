@@ -89,7 +89,8 @@ def prepare(size: dict) -> None:
     np.savetxt("f.csv", rng.normal(0.002, 1, 5 * events), header="f", comments="")
     Path("ws.json").write_text(json.dumps(make(*size["pairs"])))
     for row in range(size["rows"]):
-        Path(f"row_{row}.json").write_text(json.dumps(make(5 + row % 11, row % 7)))
+        spec = make(5 + row % 11, row % 7, seed=100 + row)
+        Path(f"row_{row}.json").write_text(json.dumps(spec))
     edges = np.geomspace(600, 6000, size["bins"] + 1)
     x = edges[:-1] / 13_000
     counts = rng.poisson(0.02 * (1 - x) ** 9 * x**-4.7 * np.diff(edges))

@@ -61,8 +61,9 @@ def load(case):
     return pvstat.load(make(*map(int, case.split(","))))
 
 
-def make(pairs, systematics):
-    spec = random_workspace(np.random.default_rng(pairs), pairs, 5000, systematics, pull=0.2)
+def make(pairs, systematics, seed=None):
+    rng = np.random.default_rng(seed or pairs)
+    spec = random_workspace(rng, pairs, 5000, systematics, pull=0.2)
     for measurement in spec["measurements"]:  # the peers are at their best with the usual bounds
         settings = measurement["config"]["parameters"]
         settings[:] = [item for item in settings if "sys" not in item["name"]]

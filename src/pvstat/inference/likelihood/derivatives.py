@@ -147,7 +147,11 @@ def _add_mixed_derivatives(terms: Terms, work: Scratch, x: np.ndarray) -> None:
         first_gamma = terms.sample_gammas[sample]
         for gamma in range(first_gamma, terms.sample_gammas[sample + 1]):
             cell, local = terms.gamma_cell[gamma], terms.gamma_parameter[gamma]
-            a = work.bin_slope[terms.cell_bins[cell]] * work.yields[cell] * work.gamma_inverse[gamma]
+            a = (
+                work.bin_slope[terms.cell_bins[cell]]
+                * work.yields[cell]
+                * work.gamma_inverse[gamma]
+            )
             target = hessian[local]
             for column in range(len(f)):
                 target[column] += a * f[column]

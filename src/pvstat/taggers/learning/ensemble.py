@@ -31,7 +31,7 @@ _SMALLEST_BATCH, _LARGEST_BATCH = 128, 2048
 _STEPS = 40  # for each block, where those batch sizes allow it
 _AVERAGED = 0.5  # passes over all events, over which a network's parameters are averaged
 _PRUNE_EVERY = 4
-_SLICE = 2**13
+_SLICE = 8000
 
 
 class Fit(Protocol):

@@ -13,7 +13,7 @@ from pvstat.taggers.learning.tensors import Shapes, Tensor, dense, split_layers,
 from pvstat.taggers.storage.encoding import storable
 from pvstat.taggers.views.scaling import ScaledView
 
-_SLICE = 8192
+_SLICE = 8000
 _BATCH = 1024
 
 Member = Callable[[np.ndarray], np.ndarray]

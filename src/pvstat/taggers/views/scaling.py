@@ -14,7 +14,7 @@ View = Callable[[Events], tuple[np.ndarray, np.ndarray]]
 
 SOFT_LIMIT = 4.0
 
-_SLICE = 2048
+_SLICE = 4000  # with a power of two, transposing is five times slower, from conflicts in the cache
 _SCALING_SAMPLE = 4096
 
 
