@@ -88,6 +88,23 @@ class NullDistribution:
             - _log_poisson(np.array([trials]), trials)
         )
 
+    def count_table(self, index: int) -> tuple[np.ndarray, np.ndarray]:
+        """ln of the probability, and the deviance, of each value that a small count can take."""
+        if index not in self._count_tables:
+            mean = self.mean[index]
+            if index < len(self.pairs):
+                values = np.arange(self.trials[index] + 1)
+                deviance = _deviance(values, mean) + _deviance(values[::-1], values[-1] - mean)
+            else:
+                values = np.arange(mean + 40 * math.sqrt(mean) + 40)
+                deviance = _deviance(values, mean)
+            self._count_tables[index] = self.log_probability(index, values), deviance
+        return self._count_tables[index]
+
+    @cached_property
+    def _count_tables(self) -> dict[int, tuple[np.ndarray, np.ndarray]]:
+        return {}
+
     @property
     def kinds(self) -> tuple[slice, slice, slice]:
         pairs = len(self.pairs)
@@ -205,3 +222,7 @@ def _log_poisson(counts: np.ndarray, mean: float) -> np.ndarray:
     stirling = np.where(n <= 30, _STIRLING[np.minimum(n, 30).astype(int) - 1], stirling)
     filled = (n - mean) - n * np.log1p(np.maximum((n - mean) / mean, 1e-16 - 1)) - stirling
     return np.where(counts > 0, filled, np.where(counts == 0, -mean, -np.inf))
+
+
+def _deviance(counts: np.ndarray, mean: float) -> np.ndarray:
+    return 2 * (counts * np.log(np.maximum(counts, 1) / mean) - counts + mean)

@@ -71,16 +71,12 @@ class Widened:
 
     def _table(self, index: int, tilt: float) -> tuple[np.ndarray, np.ndarray]:
         """The cumulative distribution of one small count, and ln weight for each of its values."""
-        null, mean = self.null, self.null.mean[index]
-        if index < len(null.pairs):
-            values = np.arange(null.trials[index] + 1)
-            deviance = _deviance(values, mean) + _deviance(values[::-1], values[-1] - mean)
-        else:
-            values = np.arange(mean + 40 * math.sqrt(mean) + 40)
-            deviance = _deviance(values, mean)
+        null = self.null
+        log_mass, deviance = null.count_table(index)
+        if index >= len(null.pairs):
             tilt = min(tilt, 0.49)  # an unbounded count would run away
         tilt *= 1 - np.sum(null.absorbed[index] ** 2)
-        log_mass = null.log_probability(index, values) + tilt * deviance
+        log_mass = log_mass + tilt * deviance
         log_norm = np.logaddexp.reduce(log_mass)
         return np.cumsum(np.exp(log_mass - log_norm))[:-1], log_norm - tilt * deviance
 
@@ -104,7 +100,3 @@ class Widened:
         draws[: null.discrete] = np.maximum(draws[: null.discrete], 0)
         draws[: len(null.pairs)] = np.minimum(draws[: len(null.pairs)], null.trials[:, None])
         return draws.T, log_weights
-
-
-def _deviance(counts: np.ndarray, mean: float) -> np.ndarray:
-    return 2 * (counts * np.log(np.maximum(counts, 1) / mean) - counts + mean)
