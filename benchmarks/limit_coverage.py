@@ -5,6 +5,7 @@ exclude. A 95% limit should give at most 5. A systematic is tried in two ensembl
 
 - "truth varies": the true value is drawn from the constraint, and the workspace stays as it is.
 - "estimate varies": the true value is fixed, and the workspace's estimate of it fluctuates.
+- "control bin": a second bin with no signal measures the systematic, whose true pull is 0 or ±1.
 """
 
 import argparse
@@ -85,6 +86,27 @@ def estimate_varies(background, systematic, asymptotic):
     return max(chances)
 
 
+def control_bin(background, asymptotic, events=400, size=0.3):
+    """Limits are found on a grid of the two counts, and interpolated."""
+    counts, controls = counts_for(background, size)[::2], events * np.array([0.6, 1, 1.55])
+
+    def limit(*observed):
+        spec = counting_experiment(observed, [background, events], rate("b", size), signal=[1, 0])
+        return pvstat.limit(spec, asymptotic=asymptotic, jobs=1).observed
+
+    limits = [[limit(count, control) for count in counts] for control in controls]
+    every_count = np.arange(counts[0], counts[-1] + 1)
+    every_control = np.arange(controls[0], controls[-1] + 1)
+    smooth = CubicSpline(controls, CubicSpline(counts, limits, axis=1)(every_count))(every_control)
+    return max(
+        stats.poisson.pmf(every_control, events * factor)
+        @ (smooth < signal)
+        @ stats.poisson.pmf(every_count, signal + background * factor)
+        for factor in factors(np.array([-1, 0, 1]), size)
+        for signal in np.linspace(2, 0.8 * smooth[:, -1].min(), 300)
+    )
+
+
 def one_pair(events, asymptotic):
     counts = np.unique(np.linspace(0, events, 12).round())
     specs = (mirrored([n], [events - n], one_sided=True) for n in counts)
@@ -111,6 +133,8 @@ def main():
         for study in (truth_varies, estimate_varies) if systematic[0] else (truth_varies,):
             cells = " | ".join(cell(study, background, systematic) for background in backgrounds)
             print(f"| {name} | {study.__name__.replace('_', ' ')} | {cells} |", flush=True)
+    cells = " | ".join(cell(control_bin, background) for background in backgrounds)
+    print(f"| 30% normsys | control bin | {cells} |", flush=True)
     for events in (5, 20, 100):
         print(f"One mirrored pair of {events} events: {cell(one_pair, events)}", flush=True)
 

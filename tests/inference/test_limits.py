@@ -138,3 +138,10 @@ def test_the_window_of_a_bump_hunt_is_refused(name):
 def test_the_root_finder_copes_with_any_rising_function(function, step):
     assert first_crossing(function, 0.01, step, np.inf, 1e-10) == pytest.approx(1, abs=1e-5)
     assert first_crossing(function, 0.01, step, 0.9) is None
+
+
+def test_no_events_beside_a_control_bin_give_the_poisson_limit():
+    """The two tightest expected limits are then equal, and each must still be found."""
+    spec = counting_experiment([0, 400], [1, 400], rate("background", 0.3), signal=[1, 0])
+    result = pvstat.limit(spec, jobs=1)
+    assert [result.observed, *result.expected[:2]] == pytest.approx(3 * [-np.log(0.05)], rel=0.01)

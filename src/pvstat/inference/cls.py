@@ -146,10 +146,12 @@ def curve_limits(curve: ClsCurve, level: float) -> list[float | None]:
 
     A limit is None if CLs is still above `level` at the curve's end.
     """
-    from scipy.interpolate import PchipInterpolator
+    from scipy.interpolate import PchipInterpolator, PPoly
 
     gaps = np.log(np.maximum([curve.observed, *curve.expected], 1e-300) / level)
-    crossings = PchipInterpolator(curve.values, gaps, axis=1).roots(extrapolate=False)
+    cubics = np.moveaxis(PchipInterpolator(curve.values, gaps.T).c, -1, 0)
+    # One at a time: SciPy drops a root that equals the last one of the curve before.
+    crossings = (PPoly(own, curve.values).roots(extrapolate=False) for own in cubics)
     return [
         float(np.nanmax(roots)) if gap[-1] <= 0 and len(roots) else None
         for gap, roots in zip(gaps, crossings, strict=True)
