@@ -11,12 +11,11 @@ from pvstat.resonance.inject import inject
     [(1e5, 2000, 0.03, 300), (1e5, 2500, 0.15, 1500), (3e3, 4500, 0.03, 8)],
 )
 def test_a_true_signal_is_fitted_back_and_seldom_excluded(events, mass, width, size):
-    toys = 100 if size < 10 else 400
-    result = inject((smooth(events), EDGES), gaussian=width, masses=mass, sizes=size, toys=toys)
+    result = inject((smooth(events), EDGES), gaussian=width, masses=mass, sizes=size, toys=400)
     (point,) = result.points
     assert result.truth == "spectrum"
     assert point.signal == pytest.approx(size, rel=0.01)
-    assert point.excluded <= 0.05 + 2 * np.sqrt(0.05 / toys)
+    assert point.excluded <= 0.05 + 2 * np.sqrt(0.05 / result.toys)
     assert abs(point.mean_pull) < 0.35
     assert 0.8 < point.pull_width < 1.3
 
