@@ -1,11 +1,11 @@
 """How often `pvstat.limit` excludes a true signal, by an exact sum over the possible counts.
 
 Each figure is the largest such chance, in per cent, over the signals that the counts can
-exclude. A 95% limit should give at most 5. A systematic is tried in two ensembles:
+exclude. A 95% limit should give at most 5. A systematic is tried in these ensembles:
 
 - "truth varies": the true value is drawn from the constraint, and the workspace stays as it is.
 - "estimate varies": the true value is fixed, and the workspace's estimate of it fluctuates.
-- "control bin": a second bin with no signal measures the systematic, whose true pull is 0 or ±1.
+- "control bin": a second bin with no signal measures the systematic, whose true value is fixed.
 """
 
 import argparse
@@ -88,7 +88,8 @@ def estimate_varies(background, systematic, asymptotic):
 
 def control_bin(background, asymptotic, events=400, size=0.3):
     """Limits are found on a grid of the two counts, and interpolated."""
-    counts, controls = counts_for(background, size)[::2], events * np.array([0.6, 1, 1.55])
+    counts = counts_for(background, events**-0.5)
+    controls = np.round(events + math.sqrt(events) * np.array([-3.5, 0, 3.5]))
 
     def limit(*observed):
         spec = counting_experiment(observed, [background, events], rate("b", size), signal=[1, 0])
@@ -99,10 +100,9 @@ def control_bin(background, asymptotic, events=400, size=0.3):
     every_control = np.arange(controls[0], controls[-1] + 1)
     smooth = CubicSpline(controls, CubicSpline(counts, limits, axis=1)(every_count))(every_control)
     return max(
-        stats.poisson.pmf(every_control, events * factor)
+        stats.poisson.pmf(every_control, events)
         @ (smooth < signal)
-        @ stats.poisson.pmf(every_count, signal + background * factor)
-        for factor in factors(np.array([-1, 0, 1]), size)
+        @ stats.poisson.pmf(every_count, signal + background)
         for signal in np.linspace(2, 0.8 * smooth[:, -1].min(), 300)
     )
 

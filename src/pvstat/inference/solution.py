@@ -112,10 +112,22 @@ def solve(problem: Problem, data: Data) -> Solution:
     null = minimise(model, problem.null, data)
     if not problem.has_signal:
         return Solution(problem, null, null, None)
-    best = minimise(model, problem.best, data, [null.x])
+    also_from = [] if _starts_below(problem, data, null) else [null.x]
+    best = minimise(model, problem.best, data, also_from)
     if (lower := _improved(problem, problem.null, data, null, best.x)) is not null:
         null, best = lower, _improved(problem, problem.best, data, best, lower.x)
     return Solution(problem, null, best, _free_fit(problem, data, null))
+
+
+def _starts_below(problem: Problem, data: Data, null: Minimum) -> bool:
+    """Whether the best fit has restarts, and its default start is already below the only null.
+
+    It then cannot end above the null, from which a large signal makes the way long.
+    """
+    best = problem.best
+    if not (null.unique and best.start[problem.poi] and len(best.starts) > 1):
+        return False
+    return minimise_many(problem.model, best.bounds, best.start, data, 0.0).values[0] < null.value
 
 
 def _free_fit(problem: Problem, data: Data, null: Minimum) -> Minimum | None:
