@@ -66,6 +66,69 @@ def test_a_systematic_that_the_data_measure_gives_the_limit_of_a_free_factor():
     assert limit(loose) == pytest.approx(limit(modifier("b", "normfactor", None)), rel=0.03)
 
 
+def lhc_toy_cls(signal, observed, background, size, rng, toys=8000):
+    """CLs of a signal bin and a control bin that share a log-normal factor, fitted on a grid."""
+    pulls = np.linspace(-5, 6, 441)
+    in_signal, in_control = np.outer(background, (1 + size) ** pulls)
+
+    def cost(data, mu):
+        n, control, aux = (column[:, None] for column in data)
+        mean = np.maximum(n, in_signal) if mu is None else mu + in_signal
+        poisson = mean - n * np.log(mean) + in_control - control * np.log(in_control)
+        return poisson + (pulls - aux) ** 2 / 2
+
+    def q(data):
+        free = cost(data, None)
+        is_above = data[0] - in_signal[free.argmin(axis=1)] > signal
+        return np.where(is_above, 0, 2 * (cost(data, signal).min(axis=1) - free.min(axis=1)))
+
+    def tail(mu):
+        at = cost(data, mu).argmin()
+        counts = rng.poisson([[mu + in_signal[at]], [in_control[at]]], (2, toys))
+        return np.mean(q([*counts, rng.normal(pulls[at], 1, toys)]) >= q(data))
+
+    data = np.array([[*observed, 0.0]]).T
+    return tail(signal) / tail(0.0)
+
+
+@pytest.mark.parametrize("control", [30, 90])
+def test_a_measured_systematic_gives_the_limit_of_frequentist_toys(control):
+    spec = counting_experiment([7, control], [5, 50], rate("b", 0.3), signal=[1, 0])
+    result = pvstat.limit(spec, jobs=1)
+    cls = lhc_toy_cls(result.observed, [7, control], [5, 50], 0.3, np.random.default_rng(0))
+    assert cls == pytest.approx(0.05, abs=0.008)
+    # The expected limits follow the background that the control bin measures.
+    median = pvstat.limit(spec, asymptotic=True).expected[2]
+    assert result.expected[2] == pytest.approx(median, rel=0.03)
+
+
+@pytest.mark.parametrize("kind", ["staterror", "shapesys"])
+def test_frequentist_toys_tend_to_the_asymptotic_limits(kind):
+    errors = modifier("stat", kind, [25, 20])
+    spec = counting_experiment([380, 4400], [300, 4000], rate("b", 0.2), errors, signal=[1, 0])
+    toys, formulae = pvstat.limit(spec, toys=20_000, jobs=1), pvstat.limit(spec, asymptotic=True)
+    assert toys.observed == pytest.approx(formulae.observed, rel=0.02)
+    assert toys.expected == pytest.approx(formulae.expected, rel=0.07)
+
+
+@pytest.mark.parametrize("observed", [0, 1, 4])
+def test_an_empty_control_bin_gives_the_poisson_limit_with_no_background(observed):
+    spec = counting_experiment([observed, 0], [1, 9], modifier("b", "normfactor"), signal=[1, 0])
+    assert pvstat.limit(spec).observed == pytest.approx(poisson_limit(observed, 0), rel=0.01)
+
+
+@pytest.mark.parametrize(("observed", "ratio"), [([10, 2], 3), ([6, 2], 10)])
+def test_expected_limits_are_in_order_beside_a_sparse_control_bin(observed, ratio):
+    spec = counting_experiment(observed, [1, ratio], modifier("b", "normfactor"), signal=[1, 0])
+    assert np.all(np.diff(pvstat.limit(spec).expected) >= 0)
+
+
+@pytest.mark.parametrize("options", [{"jobs": 0}, {"jobs": "1"}, {"measurement": 0}])
+def test_a_bad_option_is_refused_even_where_no_toys_run(options):
+    with pytest.raises(pvstat.PvstatError, match=next(iter(options))):
+        pvstat.limit(counting_experiment(3, 3), **options)
+
+
 def test_a_shapesys_gives_the_negative_binomial_limit():
     def tail(signal):  # the constraint is a count of 4, scaled by 3/4
         return stats.nbinom.pmf(range(4), 4, 4 / 7) @ stats.poisson.cdf(3 - np.arange(4), signal)

@@ -68,7 +68,9 @@ class Declaration:
             by_folded = {choice.casefold(): choice for choice in option.choices}
             value = by_folded.get(str(value).casefold(), value)
             check_choice(name, value, option.choices)
-        elif kinds == {int}:
+        elif kinds == {int} or (
+            int in kinds and option.least > 0 and isinstance(value, Real | str)
+        ):
             check_whole(name, value, max(option.least, 0), option.most)
             return int(value)
         elif kinds == {float}:

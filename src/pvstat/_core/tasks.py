@@ -45,6 +45,7 @@ JobsOption = Annotated[
     Option(
         "How many cores to use. By default, all. The result does not depend on it.",
         "N",
+        least=1,
         in_python="A `distributed.Client` runs the work on its cluster.",
     ),
 ]

@@ -152,7 +152,7 @@ def _prepare(
     chosen = next(iter(document.measurements)) if measurement is None else measurement
     if chosen not in document.measurements:
         document.place.fail(
-            f"no measurement is named {chosen!r}; {suggest(chosen, document.measurements)}"
+            f"no measurement is named {chosen!r}; {suggest(str(chosen), document.measurements)}"
         )
     mirrored = recognise(document) if measurement in (None, *MEASUREMENTS) else None
     defaults = declare(list(document.channels.values()))

@@ -105,7 +105,7 @@ def train_in_blocks(
         raise InputError(
             f"{count:,} events are too few to train a tagger, which takes {MIN_EVENTS}; "
             "loosen the cuts, use a tagger that was trained on simulation with `pvstat score`, "
-            f"or, for jets, use {spell('tagger', 'alpha')}"
+            f"or, for jets, use {spell('tagger', 'alpha')} without {spell('extras')}"
         )
     if is_interference(events.weights):
         events = at_large_coupling(events, rng)

@@ -165,12 +165,12 @@ class _Side:
 
     def _low_count_curve(self, nodes: np.ndarray) -> tuple[ClsCurve, dict[str, Any]] | None:
         """None if the outcomes are too many to sum, and toys would not repay their noise."""
-        from pvstat.inference.diagnostics.low_counts import SignalRange, drawn_parameters
+        from pvstat.inference.diagnostics.low_counts import SignalRange, measures_systematics
 
         options, model = self.options, self.problem.model
         fits = np.array([self.observed.fit_at(self.sign * size).x for size in nodes])
-        drawn = drawn_parameters(self.solution)
-        signals = SignalRange(self.problem, self.observed.hypothesis, nodes, fits, drawn)
+        frequentist = measures_systematics(self.solution)
+        signals = SignalRange(self.problem, self.observed.hypothesis, nodes, fits, frequentist)
         rng = np.random.default_rng(options.seed)
         fields: dict[str, Any] = {"method": "exact"}
         if options.toys or (ensemble := signals.exact(rng)) is None:

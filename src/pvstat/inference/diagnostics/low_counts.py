@@ -1,10 +1,13 @@
 """CLs where counts are too low for the asymptotic formulae: by an exact sum, or by toys.
 
-Each data set is refitted for q̃. The true values of the constrained parameters are drawn from
-their constraints, and the auxiliary measurements stay as observed (Cousins and Highland, Nucl.
-Instrum. Meth. A 320, 331). Fluctuating those measurements instead would break the ties between
-equal counts, so that the smallest systematic would tighten a limit. A parameter that the data
-measure far better than its constraint does keeps its fitted value, like one with no constraint.
+Each data set is refitted for q̃. Where the data say little about the constrained parameters, their
+true values are drawn from their constraints, and the auxiliary measurements stay as observed
+(Cousins and Highland, Nucl. Instrum. Meth. A 320, 331). Fluctuating those measurements would break
+the ties between equal counts, so that the smallest systematic would tighten a limit.
+
+Where the data do measure those parameters, toys drawn from the constraints would be unlike the
+data. Every parameter then keeps its fitted value, and the auxiliary measurements fluctuate about
+it, as in the LHC's frequentist toys (ATL-PHYS-PUB-2011-011).
 """
 
 import math
@@ -35,16 +38,15 @@ _IMPOSSIBLE = 1e6
 _MAX_TERMS = 2 * 10**6
 """Outcomes × nuisance points in an exact sum."""
 _BACKGROUND_SHARE, _DEFICIT_SHARE = 0.25, 0.1
-_MEASURED = 0.25
-"""Below this share of its constraint's width, the data give over 15/16 of what is known of a
-parameter. Drawing it from that constraint would make toys unlike the data, or impossible."""
+_MEASURED = 0.5
+"""The data's shares of what is known of the constrained parameters, added up."""
 
 
-def drawn_parameters(solution: Solution) -> np.ndarray:
-    """The constrained parameters, but for those that the data measure while the signal floats."""
+def measures_systematics(solution: Solution) -> bool:
+    """Whether the data measure constrained parameters that bear on the signal."""
     chosen, _, widths = solution.problem.systematics
-    errors = solution.covariance.errors[chosen]
-    return chosen[(errors == 0) | (errors > _MEASURED * widths)]  # 0 is for one at a bound
+    shares = 1 - (solution.covariance.errors[chosen] / widths) ** 2
+    return bool(shares[solution.poi_covariances[chosen] != 0].sum() > _MEASURED)
 
 
 class DataSets(NamedTuple):
@@ -68,8 +70,8 @@ class SignalRange:
     """Sizes of the signal, rising from 0. Yields are interpolated linearly between them."""
     fits: np.ndarray
     """The fit to the data at each node, which sets the parameters that are not drawn."""
-    drawn: np.ndarray
-    """The positions of the parameters whose true values are drawn from their constraints."""
+    frequentist: bool
+    """The auxiliary measurements fluctuate, and no parameter is drawn."""
 
     @cached_property
     def signals(self) -> np.ndarray:
@@ -81,9 +83,11 @@ class SignalRange:
     def exact(self, rng: np.random.Generator) -> DataSets | None:
         """Every outcome, with the constraints integrated numerically. None if they are too many."""
         pairs, totals = self.problem.pairs, self._totals[: self.problem.pairs]
+        if self.frequentist:
+            return None
         if np.log1p(totals).sum() + len(self._totals) - 2 * pairs > math.log(MAX_EXACT_OUTCOMES):
             return None
-        points = {0: 1, 1: 512}.get(len(self.drawn), 2048)
+        points = {0: 1, 1: 512}.get(len(self.problem.systematics[0]), 2048)
         means = self._means(rng, points, offsets=0.5)
         highest = means[..., 2 * pairs :].max(axis=(0, 1))
         sizes = [int(n) + 1 for n in (*totals, *(highest + 5 * np.sqrt(highest) + 5))]
@@ -123,13 +127,37 @@ class SignalRange:
         mixes[-1, -1] = 1.0
         shares = np.full(len(mixes), (1 - _BACKGROUND_SHARE - _DEFICIT_SHARE) / (len(mixes) - 2))
         shares[[0, -1]] = _BACKGROUND_SHARE, _DEFICIT_SHARE
-        true = np.einsum("tk,ktb->tb", mixes[rng.choice(len(mixes), toys, p=shares)], means)
+        sources = rng.choice(len(mixes), toys, p=shares)
+        true = np.einsum("tk,ktb->tb", mixes[sources], means)
         totals = self._totals[:pairs]
         plus = rng.binomial(totals.astype(int), np.minimum(true[:, :pairs] / totals.clip(1), 1))
         counts = self._counts(plus, rng.poisson(true[:, 2 * pairs :].clip(max=1e15)))
         log_mass = np.array([(counts * np.log(m) - m).sum(axis=1) for m in _mix(mixes, means)])
-        q, failed = self._statistics(counts)
+        if self.frequentist:
+            aux, log_density = self._auxiliary(rng, mixes, sources)
+            log_mass += log_density
+            q, failed = self._refit(Data(counts, aux))
+        else:
+            q, failed = self._statistics(counts)
         return DataSets(q, log_mass[:-1] - _log_sum(log_mass + np.log(shares)[:, None]), failed)
+
+    def _auxiliary(
+        self, rng: np.random.Generator, mixes: np.ndarray, sources: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Each toy's auxiliary measurements, and their log-likelihood under each component."""
+        model, chosen = self.problem.model, self.problem.systematics[0]
+        means = mixes @ np.vstack([self.fits * model.aux_scale, model.observed.aux])
+        counted, gaussian = (
+            chosen[kind[chosen] > 0] for kind in (model.terms.tau, model.terms.precision)
+        )
+        rates, widths = means[:, counted].clip(1e-100), model.prior_width[gaussian]
+        shifts = (means - means[0])[:, gaussian] / widths
+        pulls = shifts[sources] + rng.standard_normal((len(sources), len(gaussian)))
+        aux = np.tile(model.observed.aux, (len(sources), 1))
+        aux[:, counted] = rng.poisson(rates[sources])
+        aux[:, gaussian] = means[0, gaussian] + pulls * widths
+        norms = rates.sum(axis=1) + (shifts**2).sum(axis=1) / 2
+        return aux, np.log(rates) @ aux[:, counted].T + shifts @ pulls.T - norms[:, None]
 
     def _deficit(self, means: np.ndarray) -> np.ndarray:
         """The factors on the background that take away signal until it matches the data."""
@@ -161,8 +189,10 @@ class SignalRange:
     def _means(
         self, rng: np.random.Generator, points: int, offsets: float | np.ndarray
     ) -> np.ndarray:
-        """Expected counts by node, point and bin, on a Latin hypercube over the constraints."""
-        model, chosen = self.problem.model, self.drawn
+        """Expected counts by node, point and bin, on a Latin hypercube if parameters are drawn."""
+        model, chosen = self.problem.model, self.problem.systematics[0]
+        if self.frequentist:
+            return self._scaled(predict_many(model, self.fits))[:, None]
         strata = np.tile((np.arange(points) + offsets) / points, (len(chosen), 1))
         quantiles = rng.permuted(strata, axis=1).T
         aux, tau = model.observed.aux[chosen], model.terms.tau[chosen]
@@ -194,29 +224,34 @@ class SignalRange:
         return self._statistics(self.problem.model.observed.counts[None])[0][:, 0]
 
     def _statistics(self, counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """q̃ at each tested signal, negated where the best fit is larger, and which fits failed."""
+        """`_refit` with the observed auxiliary measurements, once for equal counts."""
         distinct, copies = np.unique(counts, axis=0, return_inverse=True)
+        q, failed = self._refit(Data(distinct, self.problem.model.observed.aux))
+        return q[:, copies], failed[copies]
+
+    def _refit(self, data: Data) -> tuple[np.ndarray, np.ndarray]:
+        """q̃ at each tested signal, negated where the best fit is larger, and which fits failed."""
         poi, fits = self.problem.poi, self.fits[self._tested]
-        starts, held = np.tile(fits[0], (len(distinct), 1)), []
+        starts, held = np.tile(fits[0], (len(data.counts), 1)), []
         for fit, step in zip(fits, np.diff(fits, axis=0, prepend=fits[:1]), strict=True):
-            held.append(self._fit(self.allowed.fixing(poi, fit[poi]), starts + step, distinct))
+            held.append(self._fit(self.allowed.fixing(poi, fit[poi]), starts + step, data))
             starts = held[-1].points
-        best = self._fit(self.allowed, held[0].points, distinct)
+        best = self._fit(self.allowed, held[0].points, data)
         values, distances = (np.array([found[part] for found in held]) for part in (1, 2))
         failed = np.isinf(best.distances) | (np.isinf(distances) & np.isfinite(values)).any(axis=0)
         signs = np.where(abs(best.points[:, poi]) > abs(fits[:, [poi]]), -1, 1)
         with np.errstate(invalid="ignore"):
             q = signs * np.clip(2 * (values - best.values), 0, _IMPOSSIBLE)
-        return np.where(failed, _IMPOSSIBLE, q)[:, copies], failed[copies]
+        return np.where(failed, _IMPOSSIBLE, q), failed
 
-    def _fit(self, hypothesis: Hypothesis, starts: np.ndarray, counts: np.ndarray) -> Minima:
+    def _fit(self, hypothesis: Hypothesis, starts: np.ndarray, data: Data) -> Minima:
         """A fit that fails, as one from an impossible start does, is repeated from the default."""
-        model, bounds, aux = self.problem.model, hypothesis.bounds, self.problem.model.observed.aux
-        found = minimise_many(model, bounds, starts, Data(counts, aux), _TOLERANCE)
+        model, bounds = self.problem.model, hypothesis.bounds
+        found = minimise_many(model, bounds, starts, data, _TOLERANCE)
         if (failed := np.isinf(found.distances)).any():
-            data = Data(counts[failed], aux)
-            again = minimise_many(model, bounds, hypothesis.start, data, _TOLERANCE)
-            for old, new in zip(found, again, strict=True):
+            again = Data(data.counts[failed], data.aux[failed] if data.aux.ndim > 1 else data.aux)
+            retried = minimise_many(model, bounds, hypothesis.start, again, _TOLERANCE)
+            for old, new in zip(found, retried, strict=True):
                 old[failed] = new
         return found
 

@@ -176,9 +176,8 @@ class NullDistribution:
         counts = expected_counts(model, self.truth, model.observed.counts)
         asimov = Data(counts, self.truth * model.aux_scale)
         # Along the signal's column of the covariance, the other parameters compensate for it.
-        move = covariance(model, self.truth, problem.best.floating, asimov, False).column(
-            problem.poi
-        )
+        floating = problem.unstuck(problem.best, self.truth)
+        move = covariance(model, self.truth, floating, asimov, False).column(problem.poi)
         move /= move[problem.poi]
         terms = model.terms._replace(pairs=problem.pairs)
         neighbours = terms.neighbours[problem.pairs :]

@@ -254,8 +254,7 @@ def set_up(
             if name not in summary.branches and summary.entries != 0:
                 raise InputError(
                     f"{summary.source}: the jets have no {name}; name the column under "
-                    f"[events.jets], or use a tagger that was trained without it in "
-                    f"{spell('extras')}"
+                    f"[events.jets], or leave it out of {spell('extras')} when training the tagger"
                 )
         for name in selection.required_content:
             if name not in summary.branches and summary.entries != 0:
