@@ -21,6 +21,8 @@ from pvstat.inference.likelihood.tiers import entry_point, kernel
 _MAX_STEPS = 3000
 _FIRST_WALL = 10.0
 """Newton's method crawls along a steep wall that curves, so the wall steepens in stages."""
+_FAR = 100.0
+"""In ln L: further from a minimum, the exact Hessian is seldom positive, and no better if it is."""
 _SAME_MINIMUM = 0.02
 """In ln L: a fit whose next step lands within 0.2σ of a known minimum has found that one."""
 
@@ -154,7 +156,7 @@ def minimise_each(
                     break
                 continue
             # Gauss-Newton steps are best until they stop converging quickly.
-            exact = exact or (gain > 0.1 * previous and count >= terms.row_steps)
+            exact = exact or (0.1 * previous < gain < _FAR and count >= terms.row_steps)
             length, descent, lower = 1.0, -dot(step, work.gradient), value
             for index in range(len(x)):
                 origin[index], move = x[index], step[index]
