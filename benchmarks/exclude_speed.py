@@ -29,6 +29,11 @@ def main():
         observed, _ = pyhf.infer.intervals.upper_limits.upper_limit(workspace.data(model), model)
         times.append(time.process_time() - start)
         print(f"{point.name}: {observed:.4g} in {times[-1]:.1f} s, against {point.observed:.4g}")
+        own = pvstat.limit(result.workspace(point.name), asymptotic=True).observed
+        pyhf.set_backend("numpy", "minuit")  # SciPy's default can stop short of these minima
+        cls = pyhf.infer.hypotest(own, workspace.data(model), model)
+        pyhf.set_backend("numpy", "scipy")
+        print(f"  `limit` of the workspace is {own:.4g}, where Minuit's CLs is {cls:.5f}")
     theirs = np.mean(times) * len(result.points)
     print(f"pyhf: about {theirs:.0f} s for all, which is {theirs / ours:.0f} times as long")
 

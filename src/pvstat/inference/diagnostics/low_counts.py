@@ -7,7 +7,7 @@ the ties between equal counts, so that the smallest systematic would tighten a l
 
 Where the data do measure those parameters, toys drawn from the constraints would be unlike the
 data. Every parameter then keeps its fitted value, and the auxiliary measurements fluctuate about
-it, as in the LHC's frequentist toys (ATL-PHYS-PUB-2011-011).
+it, as in the LHC's frequentist toys.
 """
 
 import math
