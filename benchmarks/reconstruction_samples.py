@@ -9,12 +9,16 @@ import uproot
 from matplotlib.figure import Figure
 from scipy.stats import chi2, mannwhitneyu
 
-EDGES = np.geomspace(100, 400, 21)
 MERGING_SCALE = 200
+EDGES = MERGING_SCALE * np.exp(0.05 * np.arange(-14, 7))
 
 
 def fourth_jet(panel, events):
-    """Draw the fourth jet's pT. Fit it with a polynomial in ln pT, and a step."""
+    """Draw the fourth jet's pT. Fit it with a quadratic in ln pT, and a step.
+
+    The spectrum has a knee at the cut on the third jet, so that cut is moved to the spectrum's end.
+    """
+    events = events[events.Jet_pt[:, 2] > EDGES[-1]]
     pt = ak.to_numpy(ak.fill_none(ak.pad_none(events.Jet_pt, 4)[:, 3], 0))
     for partons, colour in ((3, "C0"), (4, "C1")):
         own = np.histogram(pt[events.partons == partons], EDGES)[0]
@@ -22,10 +26,10 @@ def fourth_jet(panel, events):
     counts, centres = np.histogram(pt, EDGES)[0], np.sqrt(EDGES[1:] * EDGES[:-1])
     panel.errorbar(centres, counts, np.sqrt(counts), fmt="k.", label="merged")
     panel.axvline(MERGING_SCALE, color="0.7", linestyle=":")
-    panel.set(xlabel="Fourth jet's $p_T$ in GeV", ylabel="Events", yscale="log")
+    panel.set(xlabel="Fourth jet's $p_T$ in GeV", ylabel="Events")
     panel.legend(frameon=False)
     x, roots = np.log(centres / MERGING_SCALE), np.sqrt(counts)
-    design = np.c_[np.vander(x, 7), x > 0] * roots[:, None]
+    design = np.c_[np.vander(x, 3), x > 0] * roots[:, None]
     fitted, residual, *_ = np.linalg.lstsq(design, roots * np.log(counts))
     error = np.sqrt(np.linalg.inv(design.T @ design)[-1, -1])
     p_value = chi2.sf(residual[0], len(x) - len(fitted))

@@ -103,7 +103,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     add = parser.add_argument
     add("folder", type=Path)
-    add("--events", type=int, nargs=2, default=[100_000, 40_000], help="at λ = 0 and at λ = 1")
+    add("--events", type=int, nargs=2, default=[100_000, 100_000], help="at λ = 0 and at λ = 1")
     add("--piece", type=int, default=10_000, help="the events of each file")
     add("--lambdas", type=float, nargs="+", choices=published.LAMBDAS, default=published.LAMBDAS)
     add("--inputs", nargs="+", choices=INPUTS, default=list(INPUTS))
