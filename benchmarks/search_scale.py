@@ -148,6 +148,8 @@ def stages(paths, options):
 class Meter(Executor):
     """Stands in for a cluster: runs each task here, and notes its CPU time and its bytes."""
 
+    status = "running"
+
     def __init__(self):
         self.sums = Counter()
 
@@ -157,11 +159,11 @@ class Meter(Executor):
     def nthreads(self):
         return {"here": 1}
 
-    def submit(self, function, item):
+    def submit(self, function, *task):
         start, future = time.process_time(), Future()
-        future.set_result(function(item))
+        future.set_result(function(*task))
         done = time.process_time()
-        sent, returned = (len(pickle.dumps(x)) for x in ((function, item), future.result()))
+        sent, returned = (len(pickle.dumps(x)) for x in (task, future.result()))
         self.sums.update(tasks=1, worker=done - start, sent=sent, returned=returned)
         self.sums.update(metering=time.process_time() - done)
         return future
