@@ -40,6 +40,8 @@ class Option:
     python_only: bool = False
     file_suffixes: tuple[str, ...] = ()
     """Text that ends in one of these is a path, though other text is a name."""
+    check: Callable[[Any], None] | None = None
+    """Refuses a bad value, where the type and the range cannot say what is allowed."""
 
 
 @dataclass(frozen=True)
@@ -60,17 +62,17 @@ class Declaration:
         return set(self.types) - {NoneType}
 
     def checked(self, value: Any) -> Any:
-        """The value, in its plain type. Only numbers, flags and choices can be checked here."""
+        """The value, in its plain type. Numbers, flags and choices need no `check` of their own."""
         if value is None and NoneType in self.types:
             return None
         name, option, kinds = self.name, self.option, self._kinds
-        if option.choices is not None and (isinstance(value, str) or kinds == {str}):
+        if option.check:
+            option.check(value)
+        elif option.choices is not None and (isinstance(value, str) or kinds == {str}):
             by_folded = {choice.casefold(): choice for choice in option.choices}
             value = by_folded.get(str(value).casefold(), value)
             check_choice(name, value, option.choices)
-        elif kinds == {int} or (
-            int in kinds and option.least > 0 and isinstance(value, Real | str)
-        ):
+        elif kinds == {int}:
             check_whole(name, value, max(option.least, 0), option.most)
             return int(value)
         elif kinds == {float}:

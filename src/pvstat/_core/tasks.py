@@ -40,12 +40,21 @@ _WORKER_ENVIRONMENT = {
 
 Jobs = int | Cluster | None
 """How many local cores to use, a Dask client, or None for every core that this process may use."""
+
+
+def _check_jobs(jobs: object) -> None:
+    is_count = isinstance(jobs, Integral) and not isinstance(jobs, bool) and int(jobs) >= 1
+    if not (is_count or isinstance(jobs, Cluster)):
+        or_client = "" if on_command_line.get() else ", or a distributed.Client"
+        raise OptionError(f"{spell('jobs')} is {jobs!r}; give 1 or more cores{or_client}")
+
+
 JobsOption = Annotated[
     Jobs,
     Option(
         "How many cores to use. By default, all. The result does not depend on it.",
         "N",
-        least=1,
+        check=_check_jobs,
         in_python="A `distributed.Client` runs the work on its cluster.",
     ),
 ]
@@ -61,12 +70,8 @@ def count_jobs(jobs: Jobs) -> int:
         from loky import cpu_count
 
         return 1 if _in_pool() else cpu_count()
-    if isinstance(jobs, Cluster):
-        return max(count_threads(jobs), 1)
-    if not isinstance(jobs, Integral) or jobs < 1:
-        or_client = "" if on_command_line.get() else ", or a distributed.Client"
-        raise OptionError(f"{spell('jobs')} is {jobs!r}; give 1 or more cores{or_client}")
-    return int(jobs)
+    _check_jobs(jobs)
+    return max(count_threads(jobs), 1) if isinstance(jobs, Cluster) else int(jobs)
 
 
 def map_tasks(

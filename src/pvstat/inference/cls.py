@@ -24,9 +24,10 @@ _CERTAIN = 1e3
 """In σ: what stands for a signal that makes the data impossible."""
 _TIE = 1e-5
 """Values of q this close are equal, but for the tolerance of their fits."""
-_BAND_SHARES = [NormalDist().cdf(-band) for band in BANDS]
-_SHARES = np.union1d(np.linspace(0.0025, 0.9975, 200), _BAND_SHARES)
-"""The quantiles of the background's data sets at which CLs is found."""
+_LOG_BANDS = [log_p_of(band) for band in BANDS]
+_LOG_SHARES = np.union1d(np.log(np.linspace(0.0025, 0.9975, 200)), _LOG_BANDS)
+"""ln of the quantiles of the background's data sets at which CLs is found."""
+_BAND_RANKS = np.searchsorted(_LOG_SHARES, _LOG_BANDS)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -124,14 +125,14 @@ def ensemble_cls(
     """
     order = np.argsort(-q)
     tails = [_log_cumsum(weights[order]) for weights in (log_signal, log_background)]
-    quantiles = np.searchsorted(tails[1], tails[1][-1] + np.log(_SHARES))
+    quantiles = np.searchsorted(tails[1], tails[1][-1] + _LOG_SHARES)
     # Counts that are not whole numbers can lie beyond every outcome.
-    levels = np.array([min(observed_q, q[order[0]]), *q[order[quantiles]]])
+    levels = np.append(min(observed_q, q[order[0]]), q[order[quantiles]])
     last = np.searchsorted(-q[order], _TIE * (1 + 1e-4 * abs(levels)) - levels) - 1
     with np.errstate(invalid="ignore"):
         cls = np.exp(np.fmin(tails[0][last] - tails[1][last], 0.0))
     # With nuisance parameters CLs need not rise as q falls, so the bands are quantiles of CLs.
-    return np.append(cls[0], np.sort(cls[1:])[np.searchsorted(_SHARES, _BAND_SHARES)])
+    return np.append(cls[0], np.sort(cls[1:])[_BAND_RANKS])
 
 
 def _log_cumsum(logs: np.ndarray) -> np.ndarray:

@@ -249,9 +249,8 @@ class SignalRange:
         model, bounds = self.problem.model, hypothesis.bounds
         found = minimise_many(model, bounds, starts, data, _TOLERANCE)
         if (failed := np.isinf(found.distances)).any():
-            again = Data(data.counts[failed], data.aux[failed] if data.aux.ndim > 1 else data.aux)
-            retried = minimise_many(model, bounds, hypothesis.start, again, _TOLERANCE)
-            for old, new in zip(found, retried, strict=True):
+            again = minimise_many(model, bounds, hypothesis.start, data.take(failed), _TOLERANCE)
+            for old, new in zip(found, again, strict=True):
                 old[failed] = new
         return found
 

@@ -31,6 +31,10 @@ class Data(NamedTuple):
     counts: np.ndarray
     aux: np.ndarray
 
+    def take(self, rows: np.ndarray) -> "Data":
+        """These rows. Auxiliary measurements that all rows share stay shared."""
+        return Data(self.counts[rows], self.aux[rows] if self.aux.ndim > 1 else self.aux)
+
 
 @dataclass(frozen=True)
 class Hypothesis:

@@ -68,7 +68,7 @@ def refit(
 
 
 def _some(data: Data, toys: np.ndarray) -> Data:
-    return data if len(toys) == len(data.counts) else Data(data.counts[toys], data.aux[toys])
+    return data if len(toys) == len(data.counts) else data.take(toys)
 
 
 def _fit_free(problem: Problem, starts: np.ndarray, data: Data, tolerance: float) -> Minima:
